@@ -1,0 +1,44 @@
+// `npm run bench [-- NAME...]` runs each bench/*.bench.js whose name contains a NAME, one after the other.
+// A file's default export is `async (report) => {}`; it calls `report(row)` for each figure.
+import { readdirSync } from 'node:fs';
+import { cpus, totalmem } from 'node:os';
+import Table from 'cli-table3';
+
+const wanted = process.argv.slice(2);
+const files = readdirSync(new URL('.', import.meta.url))
+  .filter((file) => file.endsWith('.bench.js'))
+  .filter((file) => wanted.length === 0 || wanted.some((name) => file.includes(name)));
+if (files.length === 0) throw new Error(`No benchmark is named ${wanted.join(' or ')}.`);
+
+const figure = (value) => value.toLocaleString('en', { maximumSignificantDigits: 3 });
+
+/**
+ * A row is `{ name, unit, ours, peer?: { name, value }, better: 'higher' | 'lower', goal? }`.
+ * With a peer, `goal` is the least ratio in our favour; without one, it is the bound on `ours`.
+ */
+function toCells({ name, unit, ours, peer, better, goal }) {
+  const higher = better === 'higher';
+  const ratio = peer && (higher ? ours / peer.value : peer.value / ours);
+  const met = peer ? ratio >= goal : higher ? ours >= goal : ours <= goal;
+  return [
+    name,
+    `${figure(ours)} ${unit}`,
+    peer ? `${peer.name}: ${figure(peer.value)} ${unit}` : '',
+    peer ? `${figure(ratio)}×` : '',
+    goal === undefined ? '' : `${met ? 'met' : 'MISSED'}: ${figure(goal)}${peer ? '×' : ` ${unit}`}`,
+  ];
+}
+
+console.log(
+  `Node ${process.version}, ${process.arch}, ${cpus().length} cores, ${Math.round(totalmem() / 2 ** 30)} GiB`,
+);
+for (const file of files) {
+  console.log(`\n${file.replace('.bench.js', '')}`);
+  const table = new Table({
+    head: ['', 'shelflife', 'peer', 'ratio', 'goal'],
+    style: { head: [], border: [], compact: true },
+  });
+  const { default: run } = await import(`./${file}`);
+  await run((row) => table.push(toCells(row)));
+  console.log(table.toString());
+}

@@ -1,0 +1,62 @@
+import { Context } from 'mingo/core';
+import * as query from 'mingo/operators/query';
+import { Query } from 'mingo/query';
+import type { FieldPolicy } from './policy.ts';
+import { type Problem, readTime } from './time-format.ts';
+import { type Condition, toFilters } from './where.ts';
+
+const options = { context: Context.init({ query }), scriptEnabled: false };
+const compiled = new WeakMap<readonly Condition[], Query>();
+
+/** Whether a record matches `where`. Times in the record must be `Date`s for a date condition to match. */
+export function matchesWhere(where: readonly Condition[], record: unknown): boolean {
+  if (where.length === 0) return true;
+  const filter = compiled.get(where) ?? new Query({ $and: toFilters(where) }, options);
+  compiled.set(where, filter);
+  return filter.test(typeof record === 'object' && record !== null ? (record as Record<string, unknown>) : {});
+}
+
+const isObject = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
+const child = (value: unknown, key: string): unknown =>
+  isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+
+/** The value at a dotted path. A key that itself holds the dots, as an SQLite column may, comes first. */
+export function valueAt(record: unknown, field: string): unknown {
+  const direct = child(record, field);
+  return direct !== undefined || !field.includes('.') ? direct : field.split('.').reduce(child, record);
+}
+
+/** The values that MongoDB indexes for a path: it looks into an array, but not into an array in an array. */
+function indexedValues(value: unknown, path: readonly string[]): unknown[] {
+  const [key, ...rest] = path;
+  if (key === undefined) return Array.isArray(value) ? value : [value];
+  if (!Array.isArray(value)) return indexedValues(child(value, key), rest);
+  const holders = value.filter((element) => !Array.isArray(element));
+  return [...holders, ...(/^\d+$/.test(key) ? [value] : [])].flatMap((one) => indexedValues(child(one, key), rest));
+}
+
+/** The time in a record's field, or why it holds none. */
+export function timeOf(policy: FieldPolicy, record: unknown): number | Problem {
+  if (!policy.arrays) return readTime(valueAt(record, policy.field), policy);
+  let earliest: number | Problem = 'missing';
+  for (const value of indexedValues(record, policy.field.split('.'))) {
+    const time = readTime(value, policy);
+    if (typeof earliest !== 'number' || (typeof time === 'number' && time < earliest)) earliest = time;
+  }
+  return earliest;
+}
+
+/**
+ * A record's deadline, or why it has none. This is the definition of expiry, with which each store's own
+ * queries must agree. For `since: $key`, pass the record with its key as the field `$key`.
+ */
+export function deadlineOf(policy: FieldPolicy, record: unknown): number | Problem | 'excluded' {
+  if (!matchesWhere(policy.where, record)) return 'excluded';
+  const time = timeOf(policy, record);
+  return typeof time === 'number' ? time + policy.keep : time;
+}
+
+export function isExpired(policy: FieldPolicy, record: unknown, cutoff: number): boolean {
+  const deadline = deadlineOf(policy, record);
+  return typeof deadline === 'number' && deadline <= cutoff;
+}

@@ -1,0 +1,4 @@
+import type { Core } from '../../../engine/core.ts';
+export function mongodbGuard(_handle: unknown, _core: Core): unknown {
+  throw new Error('PLACEHOLDER');
+}

@@ -1,0 +1,4 @@
+import type { Store } from '../../engine/store.ts';
+export function openRtdb(_address: string, _baseDir: string): Store {
+  throw new Error('PLACEHOLDER');
+}
