@@ -1,4 +1,4 @@
 import type { Core } from '../../../engine/core.ts';
-export function mongodbGuard(_handle: unknown, _core: Core): unknown {
+export function mongodbGuard(_handle: unknown, _core: Core, _database?: string): unknown {
   throw new Error('PLACEHOLDER');
 }
