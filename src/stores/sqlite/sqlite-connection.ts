@@ -1,1 +1,184 @@
-export type SqliteConnection = object;
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import type Driver from 'better-sqlite3';
+import { ShelflifeError } from '../../policy/error.ts';
+import { isBusy, translate } from './sqlite-errors.ts';
+import { type Database, IN_MEMORY, loadDriver, openFile, setUpFile } from './sqlite-file.ts';
+import { SqliteThread } from './sqlite-thread.ts';
+
+/** How long, in milliseconds, a call waits for a lock. */
+const PATIENCE = 5000;
+/** Reads that follow one another let the event loop turn this often. */
+const BREATH = 5;
+const MOST_STATEMENTS = 500;
+
+/**
+ * One database, opened on first use. The driver is synchronous, so work is handed over as a short function that may
+ * run more than once: a lock is never waited for inside SQLite, but tried again from a timer.
+ * `rows`, `value`, `run` and `db` are for use inside such a function.
+ */
+export class SqliteConnection {
+  readonly path: string;
+  /** The connection is the user's: it is left as it was found, and never closed. */
+  readonly borrowed: boolean;
+  readonly #statements = new Map<string, Driver.Statement>();
+  #db: Database | undefined;
+  #thread: SqliteThread | undefined;
+  #closed = false;
+  #breathed = 0;
+
+  constructor(source: string | Database) {
+    this.borrowed = typeof source !== 'string';
+    this.path = typeof source === 'string' ? source : source.name || IN_MEMORY;
+    if (typeof source !== 'string') this.#db = source;
+  }
+
+  get db(): Database {
+    return this.#open(false);
+  }
+
+  /** A cached statement that gives rows as arrays, and integers as bigints. */
+  statement(sql: string): Driver.Statement {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      if (this.#statements.size >= MOST_STATEMENTS) this.#statements.clear();
+      statement = this.db.prepare(sql).safeIntegers();
+      this.#statements.set(sql, statement.reader ? statement.raw() : statement);
+    }
+    return statement;
+  }
+
+  rows<Row extends unknown[] = unknown[]>(sql: string, params: readonly unknown[] = []): Row[] {
+    return this.statement(sql).all(params) as Row[];
+  }
+
+  /** The first column of the first row. */
+  value(sql: string, params: readonly unknown[] = []): unknown {
+    return (this.statement(sql).get(params) as unknown[] | undefined)?.[0];
+  }
+
+  /** Gives the number of rows that were changed. */
+  run(sql: string, params: readonly unknown[] = []): number {
+    return this.statement(sql).run(params).changes;
+  }
+
+  /** Runs `work` now, or fails. */
+  attempt<T>(work: () => T): T {
+    try {
+      return this.#impatiently(work);
+    } catch (error) {
+      throw translate(error, this.path);
+    }
+  }
+
+  /** A small read that is answered at once unless the file is locked, even while the user's transaction is open. */
+  peek<T>(work: () => T): T | Promise<T> {
+    try {
+      return this.#impatiently(work);
+    } catch {
+      return this.read(work);
+    }
+  }
+
+  /** Runs `work` as soon as the database is free, outside any transaction. */
+  async read<T>(work: () => T): Promise<T> {
+    if (performance.now() - this.#breathed > BREATH) {
+      await setImmediate();
+      this.#breathed = performance.now();
+    }
+    return this.whenFree(work);
+  }
+
+  /** Runs `work` in a transaction of its own, and resolves once that is committed. */
+  write<T>(work: () => T): Promise<T> {
+    return this.whenFree(() => this.transact(work));
+  }
+
+  /** Runs `work` at once if it can, and again whenever it meets a lock or the user's open transaction. */
+  whenFree<T>(work: () => T): Promise<T> {
+    return this.#retry(() => {
+      if (!this.db.inTransaction) return this.#impatiently(work);
+      throw new ShelflifeError('BUSY', `Your own transaction is still open on ${this.path}.`, {
+        hint: 'shelflife never joins it. Commit before you wait for shelflife.',
+      });
+    });
+  }
+
+  /** Inside `whenFree`: makes `work` one transaction. */
+  transact<T>(work: () => T): T {
+    this.run('BEGIN IMMEDIATE');
+    try {
+      const result = work();
+      this.run('COMMIT');
+      return result;
+    } finally {
+      if (this.db.inTransaction) this.run('ROLLBACK');
+    }
+  }
+
+  /** Runs SQL that may take long on another thread, or on this one if no second connection could do the same. */
+  async execAside(sql: string): Promise<void> {
+    if (await this.read(() => this.#canShare())) {
+      this.#thread ??= new SqliteThread(this.path);
+      const thread = this.#thread;
+      await this.#retry(() => thread.exec(sql));
+    } else {
+      await this.whenFree(() => this.db.exec(sql));
+    }
+  }
+
+  /** Makes the file if there is none. Only what stores its own data calls this. */
+  async create(): Promise<void> {
+    if (this.borrowed || this.path === IN_MEMORY) return;
+    let fresh = false;
+    await this.#retry(() => {
+      const db = this.#open(true);
+      fresh ||= db.pragma('page_count', { simple: true }) === 0;
+      if (fresh) setUpFile(db);
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#statements.clear();
+    await this.#thread?.close();
+    if (!this.borrowed) this.#db?.close();
+  }
+
+  #open(create: boolean): Database {
+    if (this.#closed) throw new ShelflifeError('CLOSED', 'The shelf has been closed.', { hint: 'Make a new one.' });
+    this.#db ??= openFile(this.path, create);
+    return this.#db;
+  }
+
+  /** Two copies of SQLite in one process undo each other's file locks, so the driver must be the very same. */
+  #canShare(): boolean {
+    if (this.db.memory || this.db.readonly) return false;
+    return !this.borrowed || (this.db instanceof loadDriver() && this.value('PRAGMA locking_mode') === 'normal');
+  }
+
+  /** The user's busy timeout would stop the event loop. It is back before any of their code can run. */
+  #impatiently<T>(work: () => T): T {
+    const timeout = this.borrowed && this.db.pragma('busy_timeout', { simple: true });
+    if (!timeout) return work();
+    this.db.exec('PRAGMA busy_timeout = 0');
+    try {
+      return work();
+    } finally {
+      this.db.exec(`PRAGMA busy_timeout = ${timeout}`);
+    }
+  }
+
+  async #retry<T>(work: () => T | Promise<T>): Promise<T> {
+    for (let since: number | undefined, pause = 1; ; pause = Math.min(pause * 1.5, 8)) {
+      try {
+        return await work();
+      } catch (thrown) {
+        const locked = isBusy(thrown) || (thrown instanceof ShelflifeError && thrown.code === 'BUSY');
+        // The lock of our own thread ends by itself.
+        if (since === undefined || this.#thread?.working) since = performance.now();
+        if (!locked || performance.now() - since > PATIENCE) throw translate(thrown, this.path);
+      }
+      await setTimeout(pause * (0.5 + Math.random()));
+    }
+  }
+}
