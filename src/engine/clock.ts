@@ -18,13 +18,15 @@ interface Reading {
 
 const LONGEST_TIMER = 2 ** 31 - 1;
 const SKEW_TOLERANCE = 100;
+/** How much faster than the database's this host's clock may run. */
+const DRIFT = 1e-4;
 
 /** The database's time. Between readings it runs on the monotonic clock: the host's wall clock decides nothing. */
 export class DatabaseClock {
   readonly #store: Store;
   readonly #manual: Clock | undefined;
   /** After this long a reading is renewed in the background. */
-  readonly #life: number;
+  readonly life: number;
   #reading: Reading | undefined;
   #pending: Promise<Reading> | undefined;
   #tried = 0;
@@ -32,7 +34,7 @@ export class DatabaseClock {
   constructor(store: Store, manual?: Clock) {
     this.#store = store;
     this.#manual = manual;
-    this.#life = store.tuning.billed ? 300_000 : 5000;
+    this.life = store.tuning.billed ? 300_000 : 5000;
   }
 
   /**
@@ -44,7 +46,7 @@ export class DatabaseClock {
     const elapsed = performance.now();
     const reading = this.#sound(elapsed);
     if (!reading) return this.#read().then(({ time, asked }) => Math.floor(time + performance.now() - asked));
-    if (elapsed - this.#tried > this.#life) this.#read().catch(() => undefined);
+    if (elapsed - this.#tried > this.life) this.#read().catch(() => undefined);
     return Math.floor(reading.time + elapsed - reading.asked);
   }
 
@@ -54,7 +56,7 @@ export class DatabaseClock {
     const elapsed = performance.now();
     const known = this.#sound(elapsed);
     const { time, heard } = known && elapsed - known.heard < age ? known : await this.#read();
-    return Math.floor(time + performance.now() - heard);
+    return Math.floor(time + (performance.now() - heard) * (1 - DRIFT));
   }
 
   /** Calls `due` once, when the database's time reaches `time`. Gives the function that cancels it. */
@@ -69,7 +71,7 @@ export class DatabaseClock {
       clearTimeout(timer);
       if (!waiting) return;
       if (left > 0) {
-        timer = setTimeout(check, Math.min(left, this.#life, LONGEST_TIMER)).unref();
+        timer = setTimeout(check, Math.min(left, this.life, LONGEST_TIMER)).unref();
       } else {
         cancel();
         due();
@@ -119,7 +121,7 @@ export class DatabaseClock {
 /** Where two readings agree, the earlier one may show that the later was taken nearer to when it was heard. */
 function narrow(next: Reading, before: Reading | undefined): Reading {
   if (!before) return next;
-  const drift = 1 + (next.heard - before.asked) / 10_000;
+  const drift = 1 + (next.heard - before.asked) * DRIFT;
   const asked = before.asked + (next.time - before.time) - drift;
   return asked > next.asked && asked <= next.heard ? { ...next, asked } : next;
 }

@@ -31,6 +31,7 @@ type Listener = (event: never) => unknown;
 /** Unlike an EventEmitter, a listener that throws or rejects cannot hurt the worker. */
 export class Events {
   readonly #listeners = new Map<keyof EventMap, Set<Listener>>();
+  readonly #fallbacks = new Map<keyof EventMap, Listener[]>();
 
   on<K extends keyof EventMap>(name: K, listener: (event: EventMap[K]) => unknown): () => void {
     const listeners = this.#listeners.get(name) ?? new Set();
@@ -38,12 +39,17 @@ export class Events {
     return () => void listeners.delete(listener);
   }
 
+  /** Sets the listener that gets an event while no other does. */
+  otherwise<K extends keyof EventMap>(name: K, listener: (event: EventMap[K]) => unknown): void {
+    this.#fallbacks.set(name, [listener]);
+  }
+
   isHeard(name: keyof EventMap): boolean {
     return (this.#listeners.get(name)?.size ?? 0) > 0;
   }
 
   emit<K extends keyof EventMap>(name: K, event: EventMap[K]): void {
-    for (const listener of this.#listeners.get(name) ?? []) {
+    for (const listener of (this.isHeard(name) ? this.#listeners : this.#fallbacks).get(name) ?? []) {
       (async () => listener(event as never))().catch((error: unknown) => {
         process.emitWarning(`A listener for shelflife's "${name}" event threw: ${error}`, 'ShelflifeWarning');
       });

@@ -40,6 +40,9 @@ export const LIVE = 'live:';
 export const policyKey = (name: string): string => `${LIVE}policy:${name}`;
 export const workerKey = (id: string): string => `${LIVE}worker:${id}`;
 
+const encode = (data: unknown): string | undefined =>
+  data === undefined ? undefined : JSON.stringify({ v: VERSION, data });
+
 function decode<T>(key: string, text: string): T {
   const unreadable = (why: string, hint: string, cause?: unknown): ShelflifeError =>
     new ShelflifeError('FORMAT', `The entry "${key}" in _shelflife ${why}.`, { hint, cause });
@@ -66,6 +69,7 @@ export function toSnapshot(entries: ReadonlyMap<string, string>): Snapshot {
 /** The store's state as versioned JSON. */
 export class Ledger {
   readonly #state: State;
+  readonly #written = new Map<string, string | undefined>();
 
   constructor(state: State) {
     this.#state = state;
@@ -84,9 +88,15 @@ export class Ledger {
     for (;;) {
       const text = await this.#state.get(key);
       const next = change(text === undefined ? undefined : decode<T>(key, text));
-      const written = next === undefined ? undefined : JSON.stringify({ v: VERSION, data: next });
+      const written = encode(next);
       if (written === text || (await this.#state.swap(key, text, written))) return next;
     }
+  }
+
+  /** For an entry that only this process writes, which saves the read. */
+  async overwrite<T>(key: string, next: T | undefined): Promise<void> {
+    if (!(await this.#state.swap(key, this.#written.get(key), encode(next)))) await this.update(key, () => next);
+    this.#written.set(key, encode(next));
   }
 
   async policy(name: string): Promise<PolicyEntry> {

@@ -47,6 +47,8 @@ export interface PolicyReport {
   readonly removed: number;
   /** Expired records that are still there: in a dry run, those that would go. Undefined if they could not be counted. */
   readonly left: number | undefined;
+  /** Counting them stopped at a bound. */
+  readonly leftAtLeast?: boolean;
   /** In a dry run, the children that would go with them. */
   readonly children?: number;
   /** The partitions that were dropped. */

@@ -1,4 +1,5 @@
 import type { Span } from '../policy/range.ts';
+import type { Stuck } from './report.ts';
 
 /** How far past the cutoff `earliest` must look, in milliseconds. A worker asks at least every second. */
 export const HORIZON = 2000;
@@ -64,6 +65,8 @@ export interface Probe {
   readonly suspects: readonly Suspect[];
   /** Only if there are records and none has the field: the (dotted) names that a few of them do have. */
   readonly otherFields?: readonly string[];
+  /** Findings that the sweeper words itself, such as partitions whose names do not parse. */
+  readonly stuck?: readonly Stuck[];
 }
 
 /** One policy on its collection. No call blocks the event loop for long or uses memory that grows with the data. */

@@ -1,0 +1,57 @@
+import type { Command } from 'commander';
+import { type ConfigFile, readConfig } from '../config/load-config.ts';
+import type { Shelf } from '../shelf.ts';
+import { shelflife } from '../shelflife.ts';
+
+/** The options that every command takes. */
+export interface Globals {
+  readonly config?: string;
+  readonly json?: boolean;
+}
+
+export interface Session<Options> {
+  readonly shelf: Shelf;
+  readonly options: Options & Globals;
+  /** Undefined if the command was given a store in place of a config. */
+  readonly config: ConfigFile | undefined;
+}
+
+/** Gives `false` if something needs attention, which makes the exit status 1. */
+type Work<Options> = (session: Session<Options>) => Promise<boolean>;
+
+/**
+ * Runs a command on the shelf that the config describes, and closes it. With `store`, the shelf is on that store, and
+ * has policies only if --config is given too.
+ */
+export async function withShelf<Options = object>(
+  command: Command,
+  work: Work<Options>,
+  store?: string,
+): Promise<void> {
+  const options = command.optsWithGlobals() as Options & Globals;
+  const config = store === undefined || options.config !== undefined ? readConfig(options.config) : undefined;
+  let shelf: Shelf;
+  try {
+    shelf = shelflife({ policies: {}, ...config?.options, ...(store !== undefined && { store }) });
+  } catch (error) {
+    throw config ? config.locate(error) : error;
+  }
+  // A command prints its own errors.
+  shelf.on('failure', () => undefined);
+  try {
+    if (!(await work({ shelf, options, config }))) process.exitCode = 1;
+  } finally {
+    await shelf.close();
+  }
+}
+
+/** Aborts on SIGINT or SIGTERM, so that the step in hand can finish. A second signal ends the process at once. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  const interrupt = (): void => {
+    process.off('SIGINT', interrupt).off('SIGTERM', interrupt);
+    controller.abort();
+  };
+  process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
+  return controller.signal;
+}

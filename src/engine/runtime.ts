@@ -1,0 +1,243 @@
+import { setMaxListeners } from 'node:events';
+import { isDeepStrictEqual } from 'node:util';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { ShelflifeError, toShelflifeError } from '../policy/error.ts';
+import { fingerprintOf } from '../policy/form.ts';
+import type { FieldPolicy, PartitionPolicy, Policy } from '../policy/policy.ts';
+import { nearest } from '../policy/suggest.ts';
+import { Approvals, type Review } from './approval.ts';
+import { type Clock, DatabaseClock } from './clock.ts';
+import type { Core } from './core.ts';
+import { Events } from './events.ts';
+import { History } from './history.ts';
+import { Ledger, type PolicyEntry } from './ledger.ts';
+import { createOutbox, type Outbox } from './outbox/outbox.ts';
+import type { Trouble } from './report.ts';
+import type { Store } from './store.ts';
+import type { Remover, StepResult, Sweeper } from './sweeper.ts';
+import { Throttle } from './throttle.ts';
+import { WritePath } from './write-path.ts';
+
+export interface RuntimeParts {
+  readonly store: Store;
+  readonly baseDir: string;
+  readonly clock: Clock | undefined;
+  // These two are built on the engine, which therefore cannot import them.
+  partitionSweeper(core: Core, policy: PartitionPolicy): Sweeper;
+  checkNative(core: Core, policy: Policy, options: { readOnly: boolean }): Promise<Trouble | undefined>;
+}
+
+/** What is kept for one form of one policy, for as long as the policy is in use. */
+interface Kept {
+  sweeper?: Sweeper;
+  throttle?: Throttle;
+  writePath?: WritePath;
+  prepared?: Promise<void>;
+}
+
+const NONE: readonly FieldPolicy[] = [];
+
+/** The `Core`, with the further parts that only the engine uses. */
+export class Runtime implements Core {
+  readonly store: Store;
+  readonly baseDir: string;
+  readonly clock: DatabaseClock;
+  /** The database's clock even where a test has replaced it: leases and rates are about real time. */
+  readonly realClock: DatabaseClock;
+  readonly events = new Events();
+  readonly ledger: Ledger;
+  readonly history: History;
+  readonly approvals: Approvals;
+  readonly outbox: Outbox;
+  /** Steps queue here, first come first served, and a worker's check-ups here. */
+  readonly slots: LimitFunction;
+  readonly checkUps = pLimit(2);
+  readonly closing: AbortSignal;
+
+  readonly #parts: RuntimeParts;
+  readonly #close = new AbortController();
+  readonly #kept = new WeakMap<Policy, Kept>();
+  readonly #tracked = new Set<Promise<unknown>>();
+  readonly #releases = new Set<() => void>();
+  #policies: readonly Policy[] = [];
+  #byName = new Map<string, Policy>();
+  #byCollection = new Map<string, FieldPolicy[]>();
+
+  constructor(parts: RuntimeParts, policies: readonly Policy[]) {
+    this.#parts = parts;
+    this.store = parts.store;
+    this.baseDir = parts.baseDir;
+    this.realClock = new DatabaseClock(parts.store);
+    this.clock = parts.clock ? new DatabaseClock(parts.store, parts.clock) : this.realClock;
+    this.ledger = new Ledger(parts.store.state);
+    this.history = new History(this.ledger);
+    this.approvals = new Approvals(this);
+    this.slots = pLimit(parts.store.tuning.slots);
+    this.closing = this.#close.signal;
+    setMaxListeners(0, this.closing);
+    this.#index(policies);
+    this.outbox = createOutbox(this);
+  }
+
+  /** Puts other policies in force. Those that have not changed keep their identity. */
+  replace(policies: readonly Policy[]): void {
+    const merged = policies.map((policy) => {
+      const before = this.#byName.get(policy.name);
+      if (before && isDeepStrictEqual(before, policy)) return before;
+      if (!before || fingerprintOf(before) !== fingerprintOf(policy)) this.approvals.noteEdit(policy);
+      return policy;
+    });
+    this.#index(merged);
+  }
+
+  policies(): readonly Policy[] {
+    return this.#policies;
+  }
+
+  policy(name: string): Policy {
+    const policy = this.#byName.get(name);
+    if (policy) return policy;
+    const names = [...this.#byName.keys()];
+    const meant = nearest(String(name), names);
+    const hint = meant ? `Did you mean "${meant}"?` : `The policies are: ${names.slice(0, 20).join(', ') || 'none'}.`;
+    throw new ShelflifeError('USAGE', `There is no policy "${name}".`, { hint });
+  }
+
+  covering(collection: string): readonly FieldPolicy[] {
+    return this.#byCollection.get(collection) ?? NONE;
+  }
+
+  sweeper(policy: Policy): Sweeper {
+    return this.#keep(policy, 'sweeper', () =>
+      policy.kind === 'field' ? this.store.sweeper(policy) : this.#parts.partitionSweeper(this, policy),
+    );
+  }
+
+  throttle(policy: Policy): Throttle {
+    return this.#keep(policy, 'throttle', () => new Throttle(this.store.tuning));
+  }
+
+  /** Creates the policy's index, once. */
+  prepare(policy: Policy): Promise<void> {
+    return this.#keep(policy, 'prepared', () => {
+      const prepared = this.sweeper(policy).prepare();
+      prepared.catch(() => this.unprepare(policy));
+      return prepared;
+    });
+  }
+
+  unprepare(policy: Policy): void {
+    delete this.#kept.get(policy)?.prepared;
+  }
+
+  review(policy: Policy): Promise<Review> {
+    return this.approvals.review(policy);
+  }
+
+  async approve(policy: Policy): Promise<void> {
+    await this.approvals.admit(policy, true);
+    this.unprepare(policy);
+    await this.prepare(policy);
+  }
+
+  checkNative(policy: Policy, readOnly: boolean): Promise<Trouble | undefined> {
+    return this.#parts.checkNative(this, policy, { readOnly });
+  }
+
+  async wouldRemove(policy: Policy, cap: number): Promise<{ count: number; children: number }> {
+    const now = await this.clock.now();
+    const count = await this.sweeper(policy).count(now, cap);
+    const cascades = policy.kind === 'field' && policy.cascade && count > 0 && count < cap;
+    return { count, children: cascades ? await this.outbox.countChildren(policy, now, cap) : 0 };
+  }
+
+  /** Records this process's handler, if it has one, so that no other process deletes past it. Gives the entry. */
+  register({ name }: Policy): Promise<PolicyEntry> {
+    if (!this.outbox.hasHandler(name)) return this.ledger.policy(name);
+    return this.ledger.updatePolicy(name, (entry) => ({ ...entry, handler: true }));
+  }
+
+  /** Whether the policy's records must go through the outbox. */
+  feeds(policy: Policy, entry: PolicyEntry): boolean {
+    const cascade = policy.kind === 'field' && policy.cascade;
+    return Boolean(policy.archive || policy.webhook || cascade || entry.handler) || this.outbox.hasHandler(policy.name);
+  }
+
+  async remover(policy: Policy, outbox: boolean): Promise<Remover> {
+    return outbox ? this.outbox.remover(policy) : this.sweeper(policy);
+  }
+
+  evict(policy: FieldPolicy, ids: readonly unknown[]): Promise<number> {
+    return this.#writePath(policy).evict(ids);
+  }
+
+  feedsOutbox(policy: Policy): boolean | Promise<boolean> {
+    if (policy.kind === 'field') return this.#writePath(policy).feedsOutbox();
+    return this.ledger.policy(policy.name).then((entry) => this.feeds(policy, entry));
+  }
+
+  wrote(policy: FieldPolicy): Promise<void> | undefined {
+    if (!policy.cleanOnWrite || this.closing.aborted) return undefined;
+    const cleaning = this.#writePath(policy).clean();
+    this.track(cleaning);
+    return cleaning;
+  }
+
+  async announce({ name }: Policy, { removed, deadlines, partitions }: StepResult): Promise<void> {
+    if ((removed === 0 && !partitions?.length) || !this.events.isHeard('removed')) return;
+    const now = await this.clock.now();
+    const lateness = deadlines.map((deadline) => Math.max(0, now - deadline));
+    this.events.emit('removed', { policy: name, count: removed, lateness, ...(partitions && { partitions }) });
+  }
+
+  fail(policy: string | undefined, error: unknown): void {
+    this.events.emit('failure', { policy, error: toShelflifeError(error), retrying: false });
+  }
+
+  track(work: Promise<unknown>): void {
+    const done = (): void => void this.#tracked.delete(work);
+    this.#tracked.add(work);
+    work.then(done, done);
+  }
+
+  /** Waits for the work that is tracked so far. */
+  async settled(): Promise<void> {
+    await Promise.allSettled(this.#tracked);
+  }
+
+  onClose(release: () => void): () => void {
+    this.#releases.add(release);
+    return () => void this.#releases.delete(release);
+  }
+
+  /** Tells all that runs to stop. */
+  abort(): void {
+    this.#close.abort(new ShelflifeError('CLOSED', 'This shelf is closed.', { hint: 'Make a new one.' }));
+    for (const release of this.#releases) release();
+    this.#releases.clear();
+  }
+
+  #writePath(policy: FieldPolicy): WritePath {
+    return this.#keep(policy, 'writePath', () => new WritePath(this, policy));
+  }
+
+  #keep<K extends keyof Kept>(policy: Policy, key: K, make: () => NonNullable<Kept[K]>): NonNullable<Kept[K]> {
+    let kept = this.#kept.get(policy);
+    if (!kept) {
+      kept = {};
+      this.#kept.set(policy, kept);
+    }
+    kept[key] ??= make();
+    return kept[key] as NonNullable<Kept[K]>;
+  }
+
+  #index(policies: readonly Policy[]): void {
+    this.#policies = policies;
+    this.#byName = new Map(policies.map((policy) => [policy.name, policy]));
+    this.#byCollection = new Map();
+    for (const policy of policies) {
+      if (policy.kind === 'field')
+        this.#byCollection.set(policy.collection, [...this.covering(policy.collection), policy]);
+    }
+  }
+}

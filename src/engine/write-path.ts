@@ -1,0 +1,110 @@
+import { MINUTE } from '../policy/duration.ts';
+import { ShelflifeError } from '../policy/error.ts';
+import type { FieldPolicy } from '../policy/policy.ts';
+import { isApproved } from './approval.ts';
+import type { PolicyEntry } from './ledger.ts';
+import { barTo } from './permit.ts';
+import type { Hold } from './report.ts';
+import type { Runtime } from './runtime.ts';
+import type { Pass } from './sweeper.ts';
+
+const CLEANED_PER_WRITE = 10;
+
+/** The deleting that the application's own writes bring about, for one policy. No worker need run. */
+export class WritePath {
+  readonly #core: Runtime;
+  readonly #policy: FieldPolicy;
+  #held: { hold: Promise<Hold | undefined>; until: number } | undefined;
+  #feeds: { value: boolean | Promise<boolean>; until: number } | undefined;
+  #cleaning: Promise<void> | undefined;
+  #owed = 0;
+  /** Kept from write to write, so that records which stay cannot hide those behind them. */
+  #walk: { pass: Pass; cutoff: number; outbox: boolean } | undefined;
+
+  constructor(core: Runtime, policy: FieldPolicy) {
+    this.#core = core;
+    this.#policy = policy;
+  }
+
+  async evict(ids: readonly unknown[]): Promise<number> {
+    if (ids.length === 0) return 0;
+    const [core, policy] = [this.#core, this.#policy];
+    const [{ entry, hold }, cutoff] = await Promise.all([this.#admit(), core.clock.cutoff()]);
+    if (hold) {
+      const message = `The policy "${policy.name}" is held, so an expired record cannot make way for this write.`;
+      throw new ShelflifeError('HELD', `${message} ${hold.message}`, { hint: hold.hint });
+    }
+    const removed = await (await core.remover(policy, core.feeds(policy, entry))).evict(ids, cutoff);
+    await core.announce(policy, { removed, more: false, deadlines: [] });
+    return removed;
+  }
+
+  feedsOutbox(): boolean | Promise<boolean> {
+    const [core, policy] = [this.#core, this.#policy];
+    if (core.feeds(policy, {})) return true;
+    if (this.#feeds && performance.now() < this.#feeds.until) return this.#feeds.value;
+    const known = {
+      until: performance.now() + (core.store.tuning.billed ? 10_000 : 1000),
+      value: core.ledger.policy(policy.name).then(
+        (entry) => (known.value = core.feeds(policy, entry)),
+        (error: unknown) => {
+          known.until = 0;
+          throw error;
+        },
+      ) as boolean | Promise<boolean>,
+    };
+    this.#feeds = known;
+    return known.value;
+  }
+
+  /** Writes that come together share one step, and each adds to its size. */
+  clean(): Promise<void> {
+    this.#owed = Math.min(this.#owed + CLEANED_PER_WRITE, this.#core.store.tuning.firstStep);
+    this.#cleaning ??= this.#cleanStep()
+      .catch((error: unknown) => {
+        this.#walk = undefined;
+        this.#core.fail(this.#policy.name, error);
+      })
+      .finally(() => {
+        this.#cleaning = undefined;
+      });
+    return this.#cleaning;
+  }
+
+  async #cleanStep(): Promise<void> {
+    const [core, policy] = [this.#core, this.#policy];
+    const { entry, hold } = await this.#admit();
+    if (hold) throw new ShelflifeError('HELD', `cleanOnWrite is held. ${hold.message}`, { hint: hold.hint });
+    const now = await core.clock.cutoff(core.store.tuning.billed ? core.clock.life : 0);
+    if (barTo(policy, entry, now)) return;
+    await core.prepare(policy);
+
+    const outbox = core.feeds(policy, entry);
+    if (this.#walk?.outbox !== outbox)
+      this.#walk = { pass: (await core.remover(policy, outbox)).pass(), cutoff: now, outbox };
+    const walk = this.#walk;
+    walk.cutoff = Math.min(walk.cutoff, now);
+    const limit = Math.max(1, this.#owed);
+    this.#owed = 0;
+    const step = await walk.pass.step({ cutoff: walk.cutoff, limit });
+    if (!step.more) this.#walk = undefined;
+    await core.announce(policy, step);
+  }
+
+  async #admit(): Promise<{ entry: PolicyEntry; hold?: Hold }> {
+    const [core, policy] = [this.#core, this.#policy];
+    const entry = await core.ledger.policy(policy.name);
+    if (isApproved(entry, policy)) return { entry };
+    // Judging a held policy means counting all that it would remove, which is too much for every write.
+    if (!this.#held || performance.now() > this.#held.until) {
+      this.#held = { hold: core.approvals.admit(policy), until: performance.now() + MINUTE };
+    }
+    let hold: Hold | undefined;
+    try {
+      hold = await this.#held.hold;
+    } finally {
+      if (!hold) this.#held = undefined;
+    }
+    return hold ? { entry, hold } : this.#admit();
+  }
+}

@@ -1,0 +1,179 @@
+import { resolve } from 'node:path';
+import pMap from 'p-map';
+import { covers } from './engine/approval.ts';
+import type { Core } from './engine/core.ts';
+import type { EventMap } from './engine/events.ts';
+import type { ExpireHandler } from './engine/outbox/outbox.ts';
+import { Runtime } from './engine/runtime.ts';
+import { countCap, status } from './engine/status.ts';
+import type { Store } from './engine/store.ts';
+import { sweep } from './engine/sweep.ts';
+import { warnUnlessHeard } from './engine/warnings.ts';
+import { toTrouble } from './engine/wording.ts';
+import { Worker } from './engine/worker.ts';
+import { partitionSweeper } from './partitions/partition-sweeper.ts';
+import { createPartitioned } from './partitions/partitioned.ts';
+import { compilePolicies } from './policy/compile.ts';
+import { at, ConfigError } from './policy/config-error.ts';
+import { parseDuration } from './policy/duration.ts';
+import { ShelflifeError } from './policy/error.ts';
+import type { Policy } from './policy/policy.ts';
+import { validateConfig } from './policy/validate.ts';
+import { createRecords } from './records/records.ts';
+import type { PolicyUpdate, Shelf, ShelfOptions, UpdateOptions } from './shelf.ts';
+import { DEFAULT_STORE, openStore } from './stores/open-store.ts';
+
+const cores = new WeakMap<object, Core>();
+
+/** For shelflife's own commands and integrations, which need more than the public methods. */
+export function coreOf<Name extends string>(shelf: Shelf<Name>): Core {
+  const core = cores.get(shelf);
+  if (!core) throw new ShelflifeError('USAGE', 'This is not a shelf.', { hint: 'Pass what shelflife() returned.' });
+  return core;
+}
+
+function toStore(store: Store | string, baseDir: string): Store {
+  if (typeof store === 'string') return openStore(store, baseDir);
+  if (typeof store?.sweeper === 'function') return store;
+  throw new ConfigError(['store'], 'This is not a store.', "Wrap your client, as in mongodb(client.db('app')).");
+}
+
+/**
+ * Puts policies on a database. Nothing is connected, created or deleted until a method is called.
+ *
+ * @example
+ * const shelf = shelflife({ store: mongodb(db), policies: { sessions: { expireAt: 'expiresAt' } } });
+ * await shelf.start();
+ */
+export function shelflife<const Name extends string>(options: ShelfOptions<Name>): Shelf<Name> {
+  const { store: given = DEFAULT_STORE, baseDir: base = '.', clock, ...rest } = options ?? {};
+  const baseDir = resolve(base);
+  const config = validateConfig(rest);
+  if (config.alerts?.lateAfter) at(['alerts', 'lateAfter'], () => parseDuration(config.alerts?.lateAfter));
+  const store = toStore(given, baseDir);
+  const core = new Runtime(
+    {
+      store,
+      baseDir,
+      clock,
+      partitionSweeper,
+      checkNative: async (...args) => (await import('./doctor/native-check.ts')).checkNative(...args),
+    },
+    compilePolicies(config.policies, store.dialect, baseDir),
+  );
+  warnUnlessHeard(core.events);
+
+  const alerts = config.alerts;
+  const stopAlerts = alerts && import('./monitor/alerts.ts').then(({ sendAlerts }) => sendAlerts(core, alerts));
+  if (stopAlerts) core.track(stopAlerts);
+  const sweeps = new Set<Promise<unknown>>();
+  let worker: Worker | undefined;
+  let started: Promise<void> | undefined;
+  let closed: Promise<void> | undefined;
+
+  /** The core, once it is fit for use. */
+  async function ready(): Promise<Runtime> {
+    core.closing.throwIfAborted();
+    await stopAlerts;
+    return core;
+  }
+
+  async function setPaused(name: string, paused: boolean): Promise<void> {
+    const policy = (await ready()).policy(name).name;
+    let changed = false;
+    await core.ledger.updatePolicy(policy, (entry) => {
+      changed = paused !== (entry.paused ?? false);
+      return { ...entry, paused: paused || undefined };
+    });
+    if (changed)
+      await core.history.add({ at: await core.clock.now(), policy, what: paused ? 'paused' : 'resumed', detail: '' });
+    await worker?.notice(policy);
+  }
+
+  async function admit(policy: Policy, { approve }: UpdateOptions): Promise<PolicyUpdate> {
+    try {
+      const hold = await core.approvals.admit(policy, covers(approve, policy));
+      if (hold) return { policy: policy.name, state: 'held', hold };
+      await worker?.notice(policy.name);
+      return { policy: policy.name, state: 'active', error: await core.checkNative(policy, false) };
+    } catch (error) {
+      return { policy: policy.name, state: 'failed', error: toTrouble(error) };
+    }
+  }
+
+  const shelf: Shelf<Name> = {
+    store,
+    get policies() {
+      return core.policies();
+    },
+
+    async sweep(sweepOptions = {}) {
+      const running = ready().then(() => sweep(core, sweepOptions));
+      sweeps.add(running);
+      return running.finally(() => sweeps.delete(running));
+    },
+
+    async start({ approve } = {}) {
+      await ready();
+      worker ??= new Worker(core);
+      started ??= worker.start(approve).catch((error: unknown) => {
+        [worker, started] = [undefined, undefined];
+        throw error;
+      });
+      await started;
+    },
+
+    close() {
+      closed ??= (async () => {
+        core.abort();
+        await Promise.allSettled([worker?.stop(), ...sweeps]);
+        await core.settled();
+        await stopAlerts?.then((stop) => stop()).catch(() => undefined);
+        await store.close();
+      })();
+      return closed;
+    },
+
+    async update(policies, updateOptions = {}) {
+      const named = compilePolicies(validateConfig({ policies }).policies, store.dialect, baseDir);
+      const others = updateOptions.replace ? [] : (await ready()).policies();
+      core.replace([...new Map([...others, ...named].map((policy) => [policy.name, policy])).values()]);
+      const updates = await pMap(named, ({ name }) => admit(core.policy(name), updateOptions), { concurrency: 8 });
+      await worker?.follow();
+      return updates;
+    },
+
+    on: (event, listener) => core.events.on(event, listener as (event: EventMap[typeof event]) => unknown),
+    now: async () => new Date(await (await ready()).clock.now()),
+
+    guard: ((handle: unknown) => store.guard(handle, core)) as Shelf['guard'],
+    records: (policy) => createRecords(core, policy),
+    partitioned: (policy) => createPartitioned(core, policy),
+    onExpire(name, handler) {
+      const policy = core.policy(name);
+      const remove = core.outbox.addHandler(name, handler as ExpireHandler);
+      // If this write fails, the next sweep or the worker makes it before deleting anything.
+      core.track(core.settled().then(() => core.register(policy)));
+      return remove;
+    },
+
+    status: async () => status(await ready()),
+    async forecast(name, times) {
+      const sweeper = (await ready()).sweeper(core.policy(name));
+      const cap = countCap(core);
+      const counts = await pMap(times, (time) => sweeper.count(Number(time), cap), { concurrency: 2 });
+      return counts.map((count) => ({ count, atLeast: count >= cap }));
+    },
+    pause: (policy) => setPaused(policy, true),
+    resume: (policy) => setPaused(policy, false),
+    retry: async (policy) => (await import('./engine/outbox/parked.ts')).retryParked(await ready(), policy),
+    restore: async (policy, how = {}) => (await import('./archive/restore.ts')).restore(await ready(), policy, how),
+
+    doctor: async (how = {}) => (await import('./doctor/doctor.ts')).doctor(await ready(), how),
+    explain: async (policy, id) => (await import('./doctor/explain.ts')).explain(await ready(), policy, id),
+    plan: async (how = {}) => (await import('./doctor/plan.ts')).plan(await ready(), how),
+    apply: async (how = {}) => (await import('./doctor/apply.ts')).apply(await ready(), how),
+  };
+  cores.set(shelf, core);
+  return shelf;
+}
