@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import pMap from 'p-map';
 import { covers } from './engine/approval.ts';
 import type { Core } from './engine/core.ts';
-import type { EventMap } from './engine/events.ts';
+
 import type { ExpireHandler } from './engine/outbox/outbox.ts';
 import { Runtime } from './engine/runtime.ts';
 import { countCap, status } from './engine/status.ts';
@@ -11,11 +11,12 @@ import { sweep } from './engine/sweep.ts';
 import { warnUnlessHeard } from './engine/warnings.ts';
 import { toTrouble } from './engine/wording.ts';
 import { Worker } from './engine/worker.ts';
+import { sendAlerts } from './monitor/alerts.ts';
 import { partitionSweeper } from './partitions/partition-sweeper.ts';
 import { createPartitioned } from './partitions/partitioned.ts';
 import { compilePolicies } from './policy/compile.ts';
-import { at, ConfigError } from './policy/config-error.ts';
-import { parseDuration } from './policy/duration.ts';
+import { ConfigError } from './policy/config-error.ts';
+
 import { ShelflifeError } from './policy/error.ts';
 import type { Policy } from './policy/policy.ts';
 import { validateConfig } from './policy/validate.ts';
@@ -49,7 +50,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
   const { store: given = DEFAULT_STORE, baseDir: base = '.', clock, ...rest } = options ?? {};
   const baseDir = resolve(base);
   const config = validateConfig(rest);
-  if (config.alerts?.lateAfter) at(['alerts', 'lateAfter'], () => parseDuration(config.alerts?.lateAfter));
+
   const store = toStore(given, baseDir);
   const core = new Runtime(
     {
@@ -63,23 +64,20 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
   );
   warnUnlessHeard(core.events);
 
-  const alerts = config.alerts;
-  const stopAlerts = alerts && import('./monitor/alerts.ts').then(({ sendAlerts }) => sendAlerts(core, alerts));
-  if (stopAlerts) core.track(stopAlerts);
+  const stopAlerts = config.alerts && sendAlerts(core, config.alerts);
   const sweeps = new Set<Promise<unknown>>();
   let worker: Worker | undefined;
   let started: Promise<void> | undefined;
   let closed: Promise<void> | undefined;
 
-  /** The core, once it is fit for use. */
-  async function ready(): Promise<Runtime> {
+  /** The core, unless it is closed. */
+  function ready(): Runtime {
     core.closing.throwIfAborted();
-    await stopAlerts;
     return core;
   }
 
   async function setPaused(name: string, paused: boolean): Promise<void> {
-    const policy = (await ready()).policy(name).name;
+    const policy = ready().policy(name).name;
     let changed = false;
     await core.ledger.updatePolicy(policy, (entry) => {
       changed = paused !== (entry.paused ?? false);
@@ -108,13 +106,13 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
     },
 
     async sweep(sweepOptions = {}) {
-      const running = ready().then(() => sweep(core, sweepOptions));
+      const running = sweep(ready(), sweepOptions);
       sweeps.add(running);
       return running.finally(() => sweeps.delete(running));
     },
 
     async start({ approve } = {}) {
-      await ready();
+      ready();
       worker ??= new Worker(core);
       started ??= worker.start(approve).catch((error: unknown) => {
         [worker, started] = [undefined, undefined];
@@ -128,7 +126,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
         core.abort();
         await Promise.allSettled([worker?.stop(), ...sweeps]);
         await core.settled();
-        await stopAlerts?.then((stop) => stop()).catch(() => undefined);
+        await stopAlerts?.();
         await store.close();
       })();
       return closed;
@@ -136,15 +134,14 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
 
     async update(policies, updateOptions = {}) {
       const named = compilePolicies(validateConfig({ policies }).policies, store.dialect, baseDir);
-      const others = updateOptions.replace ? [] : (await ready()).policies();
-      core.replace([...new Map([...others, ...named].map((policy) => [policy.name, policy])).values()]);
+      for (const edited of ready().book.update(named, updateOptions.replace)) core.approvals.noteEdit(edited);
       const updates = await pMap(named, ({ name }) => admit(core.policy(name), updateOptions), { concurrency: 8 });
       await worker?.follow();
       return updates;
     },
 
-    on: (event, listener) => core.events.on(event, listener as (event: EventMap[typeof event]) => unknown),
-    now: async () => new Date(await (await ready()).clock.now()),
+    on: (event, listener) => core.events.on(event, listener as (event: unknown) => unknown),
+    now: async () => new Date(await ready().clock.now()),
 
     guard: ((handle: unknown) => store.guard(handle, core)) as Shelf['guard'],
     records: (policy) => createRecords(core, policy),
@@ -157,22 +154,22 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
       return remove;
     },
 
-    status: async () => status(await ready()),
+    status: async () => status(ready()),
     async forecast(name, times) {
-      const sweeper = (await ready()).sweeper(core.policy(name));
+      const sweeper = ready().sweeper(core.policy(name));
       const cap = countCap(core);
       const counts = await pMap(times, (time) => sweeper.count(Number(time), cap), { concurrency: 2 });
       return counts.map((count) => ({ count, atLeast: count >= cap }));
     },
     pause: (policy) => setPaused(policy, true),
     resume: (policy) => setPaused(policy, false),
-    retry: async (policy) => (await import('./engine/outbox/parked.ts')).retryParked(await ready(), policy),
-    restore: async (policy, how = {}) => (await import('./archive/restore.ts')).restore(await ready(), policy, how),
+    retry: async (policy) => (await import('./engine/outbox/parked.ts')).retryParked(ready(), policy),
+    restore: async (policy, how = {}) => (await import('./archive/restore.ts')).restore(ready(), policy, how),
 
-    doctor: async (how = {}) => (await import('./doctor/doctor.ts')).doctor(await ready(), how),
-    explain: async (policy, id) => (await import('./doctor/explain.ts')).explain(await ready(), policy, id),
-    plan: async (how = {}) => (await import('./doctor/plan.ts')).plan(await ready(), how),
-    apply: async (how = {}) => (await import('./doctor/apply.ts')).apply(await ready(), how),
+    doctor: async (how = {}) => (await import('./doctor/doctor.ts')).doctor(ready(), how),
+    explain: async (policy, id) => (await import('./doctor/explain.ts')).explain(ready(), policy, id),
+    plan: async (how = {}) => (await import('./doctor/plan.ts')).plan(ready(), how),
+    apply: async (how = {}) => (await import('./doctor/apply.ts')).apply(ready(), how),
   };
   cores.set(shelf, core);
   return shelf;

@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import type { Hold } from '../engine/report.ts';
 import { hidePasswords, toShelflifeError } from '../policy/error.ts';
 
 type Style = Parameters<typeof styleText>[0];
@@ -37,4 +38,8 @@ export function printError(thrown: unknown, json: boolean): number {
   process.stderr.write(`shelflife: ${plain(hidePasswords([message, hint].filter(Boolean).join(' ')))}\n`);
   if (json) printJson({ error: { code, message, hint } });
   return code === 'CONFIG' || code === 'USAGE' ? 2 : 1;
+}
+
+export function printHold(policy: string, { fingerprint, message, hint }: Hold): void {
+  printNote('yellow', policy, { message: `Held (fingerprint ${fingerprint}). ${message}`, hint });
 }

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { type ConfigFile, readConfig } from '../config/load-config.ts';
+import type { Core } from '../engine/core.ts';
 import type { Shelf } from '../shelf.ts';
-import { shelflife } from '../shelflife.ts';
+import { coreOf, shelflife } from '../shelflife.ts';
 
 /** The options that every command takes. */
 export interface Globals {
@@ -11,6 +12,7 @@ export interface Globals {
 
 export interface Session<Options> {
   readonly shelf: Shelf;
+  readonly core: Core;
   readonly options: Options & Globals;
   /** Undefined if the command was given a store in place of a config. */
   readonly config: ConfigFile | undefined;
@@ -39,7 +41,7 @@ export async function withShelf<Options = object>(
   // A command prints its own errors.
   shelf.on('failure', () => undefined);
   try {
-    if (!(await work({ shelf, options, config }))) process.exitCode = 1;
+    if (!(await work({ shelf, core: coreOf(shelf), options, config }))) process.exitCode = 1;
   } finally {
     await shelf.close();
   }

@@ -26,3 +26,8 @@ const COLOURS = { done: 'green', active: 'green', failed: 'red', blocked: 'red' 
 export function stateCell(state: string): Cell {
   return { painted: paint(COLOURS[state as keyof typeof COLOURS] ?? 'yellow', state) };
 }
+
+/** A count that may have stopped at a bound. */
+export function countCell(count: number | undefined, atLeast = false): Cell {
+  return atLeast ? `${count?.toLocaleString('en')}+` : count;
+}

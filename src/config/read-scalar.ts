@@ -3,7 +3,7 @@ import type { ConfigPath } from '../policy/config-error.ts';
 
 export type Refuse = (message: string, hint: string) => never;
 
-const SWITCHES = new Set<unknown>(['native', 'cleanOnWrite']);
+const SWITCHES = new Set<unknown>(['native', 'cleanOnWrite', 'stamp']);
 
 /** Swaps the braces of `${NAME}` for private characters, so that it can stand inside YAML's own `{ }` and `[ ]`. */
 export function maskVariables(text: string): string {

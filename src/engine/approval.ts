@@ -8,8 +8,8 @@ import type { Runtime } from './runtime.ts';
 import type { MissingIndex } from './sweeper.ts';
 import { counted } from './wording.ts';
 
-const HARMLESS_RECORDS = 100;
-const HARMLESS_INDEX = 100_000;
+export const HARMLESS_RECORDS = 100;
+export const HARMLESS_INDEX = 100_000;
 const REMEMBERED_FORMS = 20;
 
 export interface Review {

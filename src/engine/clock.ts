@@ -37,6 +37,11 @@ export class DatabaseClock {
     this.life = store.tuning.billed ? 300_000 : 5000;
   }
 
+  /** Whether a test's clock stands in for the database's. */
+  get manual(): boolean {
+    return this.#manual !== undefined;
+  }
+
   /**
    * For hiding and stamping: never behind the database, and ahead by at most a round trip.
    * It is a plain number, at no cost, unless there is no sound reading yet.

@@ -1,4 +1,5 @@
 import type { FieldPolicy, Policy } from '../policy/policy.ts';
+import type { PolicyConfig } from '../policy/schema.ts';
 import type { Review } from './approval.ts';
 import type { DatabaseClock } from './clock.ts';
 import type { Events } from './events.ts';
@@ -24,6 +25,10 @@ export interface Core {
   /** The field policies whose `collection` is exactly this. The same array until the policies change. */
   covering(collection: string): readonly FieldPolicy[];
   sweeper(policy: Policy): Sweeper;
+  /** Adds policies that a schema declares. One of the shelf's own, with that name or on that field, wins over them. */
+  declare(configs: Readonly<Record<string, PolicyConfig>>): void;
+  /** Calls `changed` as soon as the policies have changed, until the returned function is called. */
+  onUpdate(changed: () => void): () => void;
 
   /** Read-only: whether the policy may delete, and what it would remove. */
   review(policy: Policy): Promise<Review>;
@@ -31,9 +36,10 @@ export interface Core {
   approve(policy: Policy): Promise<void>;
   /**
    * Makes way for a write: removes those of the records that are expired, through the outbox if the policy has one.
+   * If it has none, `remove` may stand in for the store's delete, as it must inside the user's transaction.
    * Throws `HELD` if the policy is not approved and cannot approve itself.
    */
-  evict(policy: FieldPolicy, ids: readonly unknown[]): Promise<number>;
+  evict(policy: FieldPolicy, ids: readonly unknown[], remove?: (cutoff: number) => Promise<number>): Promise<number>;
   /** Whether a record that the policy removes must go through the outbox, so that a write may not simply replace it. */
   feedsOutbox(policy: Policy): boolean | Promise<boolean>;
   /** Call after each write through shelflife. It gives a promise, which never rejects, only for `cleanOnWrite`. */

@@ -7,7 +7,7 @@ import { Rate } from './rate.ts';
 import type { Runtime } from './runtime.ts';
 import type { Pass, StepResult } from './sweeper.ts';
 import type { Throttle } from './throttle.ts';
-import { rest, retry } from './waiting.ts';
+import { rest, retry, unlessAborted } from './waiting.ts';
 
 export interface DrainOptions {
   readonly signal: AbortSignal;
@@ -73,6 +73,7 @@ export class Drain {
       try {
         return await this.#pass();
       } catch (error) {
+        if (toShelflifeError(error).code === 'NO_INDEX') this.#core.unprepare(this.#policy);
         // Progress earns fresh patience, or a long backlog would use it up on faults that lie minutes apart.
         if (this.removed === before || !toShelflifeError(error).transient) throw error;
         retrying(toShelflifeError(error));
@@ -101,6 +102,7 @@ export class Drain {
     const { bar, outbox, cutoff } = await this.#ask();
     if (bar) return bar;
     this.cutoff = Math.min(this.cutoff, cutoff);
+    await unlessAborted(this.#core.prepare(this.#policy), this.#options.signal);
     const pass = (await this.#core.remover(this.#policy, outbox)).pass(this.#options.from);
 
     const ends: (DrainEnd | 'again')[] = [];

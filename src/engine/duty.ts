@@ -70,7 +70,16 @@ export class Duty {
   /** For the heartbeat, from the worker that holds the lease. */
   report(): WorkerEntry['reports'] {
     if (!this.#tenure || !this.state) return [];
-    return [{ policy: this.policy.name, state: this.state, lastSuccess: this.#tenure.lastSuccess, error: this.#error }];
+    const { lastSuccess } = this.#tenure;
+    return [
+      {
+        policy: this.policy.name,
+        state: this.state,
+        lastSuccess,
+        ...this.#core.tally(this.policy).read(),
+        error: this.#error,
+      },
+    ];
   }
 
   pulse(now: number): void {

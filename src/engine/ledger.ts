@@ -1,6 +1,6 @@
 import { ShelflifeError } from '../policy/error.ts';
 import type { PolicyForm } from '../policy/form.ts';
-import type { PolicyState, Trouble } from './report.ts';
+import type { PolicyStatus } from './report.ts';
 import type { State } from './store.ts';
 
 /** All that workers share about one policy. One read of it, before deleting, answers "may I?". */
@@ -15,6 +15,9 @@ export interface PolicyEntry {
   readonly owner?: string;
 }
 
+type Reported = 'policy' | 'state' | 'lastSuccess' | 'removed' | 'recentLateness' | 'error';
+export type OwnerReport = Pick<PolicyStatus, Reported>;
+
 /** A worker's heartbeat. */
 export interface WorkerEntry {
   readonly host: string;
@@ -26,7 +29,7 @@ export interface WorkerEntry {
   readonly runs: readonly string[];
   readonly handles: readonly string[];
   /** How the policies that it owns are doing. */
-  readonly reports: readonly { policy: string; state: PolicyState; lastSuccess?: number; error?: Trouble }[];
+  readonly reports: readonly OwnerReport[];
 }
 
 export interface Snapshot {

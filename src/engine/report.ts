@@ -87,6 +87,9 @@ export interface PolicyStatus {
   readonly lateness: number | undefined;
   /** When a worker last found the policy up to date, by the database's clock. */
   readonly lastSuccess: number | undefined;
+  /** As of that worker's last heartbeat: how many records it has removed, and the worst lateness since the one before. */
+  readonly removed?: number;
+  readonly recentLateness?: number;
   /** Only for a policy with an outbox. */
   readonly outbox?: { readonly waiting: number; readonly parked: number };
   readonly hold?: Hold;

@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import { isDeepStrictEqual } from 'node:util';
+
 import pLimit, { type LimitFunction } from 'p-limit';
+import { compilePolicies } from '../policy/compile.ts';
 import { ShelflifeError, toShelflifeError } from '../policy/error.ts';
-import { fingerprintOf } from '../policy/form.ts';
 import type { FieldPolicy, PartitionPolicy, Policy } from '../policy/policy.ts';
-import { nearest } from '../policy/suggest.ts';
+import type { PolicyConfig } from '../policy/schema.ts';
+import { validateConfig } from '../policy/validate.ts';
 import { Approvals, type Review } from './approval.ts';
 import { type Clock, DatabaseClock } from './clock.ts';
 import type { Core } from './core.ts';
@@ -12,9 +13,11 @@ import { Events } from './events.ts';
 import { History } from './history.ts';
 import { Ledger, type PolicyEntry } from './ledger.ts';
 import { createOutbox, type Outbox } from './outbox/outbox.ts';
+import { PolicyBook } from './policy-book.ts';
 import type { Trouble } from './report.ts';
 import type { Store } from './store.ts';
 import type { Remover, StepResult, Sweeper } from './sweeper.ts';
+import { Tally } from './tally.ts';
 import { Throttle } from './throttle.ts';
 import { WritePath } from './write-path.ts';
 
@@ -31,11 +34,10 @@ export interface RuntimeParts {
 interface Kept {
   sweeper?: Sweeper;
   throttle?: Throttle;
+  tally?: Tally;
   writePath?: WritePath;
   prepared?: Promise<void>;
 }
-
-const NONE: readonly FieldPolicy[] = [];
 
 /** The `Core`, with the further parts that only the engine uses. */
 export class Runtime implements Core {
@@ -44,6 +46,7 @@ export class Runtime implements Core {
   readonly clock: DatabaseClock;
   /** The database's clock even where a test has replaced it: leases and rates are about real time. */
   readonly realClock: DatabaseClock;
+  readonly book: PolicyBook;
   readonly events = new Events();
   readonly ledger: Ledger;
   readonly history: History;
@@ -59,9 +62,6 @@ export class Runtime implements Core {
   readonly #kept = new WeakMap<Policy, Kept>();
   readonly #tracked = new Set<Promise<unknown>>();
   readonly #releases = new Set<() => void>();
-  #policies: readonly Policy[] = [];
-  #byName = new Map<string, Policy>();
-  #byCollection = new Map<string, FieldPolicy[]>();
 
   constructor(parts: RuntimeParts, policies: readonly Policy[]) {
     this.#parts = parts;
@@ -75,36 +75,30 @@ export class Runtime implements Core {
     this.slots = pLimit(parts.store.tuning.slots);
     this.closing = this.#close.signal;
     setMaxListeners(0, this.closing);
-    this.#index(policies);
+    this.book = new PolicyBook(policies);
     this.outbox = createOutbox(this);
   }
 
-  /** Puts other policies in force. Those that have not changed keep their identity. */
-  replace(policies: readonly Policy[]): void {
-    const merged = policies.map((policy) => {
-      const before = this.#byName.get(policy.name);
-      if (before && isDeepStrictEqual(before, policy)) return before;
-      if (!before || fingerprintOf(before) !== fingerprintOf(policy)) this.approvals.noteEdit(policy);
-      return policy;
-    });
-    this.#index(merged);
-  }
-
   policies(): readonly Policy[] {
-    return this.#policies;
+    return this.book.all;
   }
 
   policy(name: string): Policy {
-    const policy = this.#byName.get(name);
-    if (policy) return policy;
-    const names = [...this.#byName.keys()];
-    const meant = nearest(String(name), names);
-    const hint = meant ? `Did you mean "${meant}"?` : `The policies are: ${names.slice(0, 20).join(', ') || 'none'}.`;
-    throw new ShelflifeError('USAGE', `There is no policy "${name}".`, { hint });
+    return this.book.named(name);
   }
 
   covering(collection: string): readonly FieldPolicy[] {
-    return this.#byCollection.get(collection) ?? NONE;
+    return this.book.covering(collection);
+  }
+
+  declare(configs: Readonly<Record<string, PolicyConfig>>): void {
+    this.book.declare(
+      compilePolicies(validateConfig({ policies: configs }).policies, this.store.dialect, this.baseDir),
+    );
+  }
+
+  onUpdate(changed: () => void): () => void {
+    return this.book.onChange(changed);
   }
 
   sweeper(policy: Policy): Sweeper {
@@ -117,10 +111,14 @@ export class Runtime implements Core {
     return this.#keep(policy, 'throttle', () => new Throttle(this.store.tuning));
   }
 
-  /** Creates the policy's index, once. */
+  tally(policy: Policy): Tally {
+    return this.#keep(policy, 'tally', () => new Tally(this.store.tuning));
+  }
+
+  /** Readies the policy for passes, once. */
   prepare(policy: Policy): Promise<void> {
     return this.#keep(policy, 'prepared', () => {
-      const prepared = this.sweeper(policy).prepare();
+      const prepared = this.sweeper(policy).prepare({ sweeping: true });
       prepared.catch(() => this.unprepare(policy));
       return prepared;
     });
@@ -136,8 +134,7 @@ export class Runtime implements Core {
 
   async approve(policy: Policy): Promise<void> {
     await this.approvals.admit(policy, true);
-    this.unprepare(policy);
-    await this.prepare(policy);
+    await this.sweeper(policy).prepare();
   }
 
   checkNative(policy: Policy, readOnly: boolean): Promise<Trouble | undefined> {
@@ -167,8 +164,8 @@ export class Runtime implements Core {
     return outbox ? this.outbox.remover(policy) : this.sweeper(policy);
   }
 
-  evict(policy: FieldPolicy, ids: readonly unknown[]): Promise<number> {
-    return this.#writePath(policy).evict(ids);
+  evict(policy: FieldPolicy, ids: readonly unknown[], remove?: (cutoff: number) => Promise<number>): Promise<number> {
+    return this.#writePath(policy).evict(ids, remove);
   }
 
   feedsOutbox(policy: Policy): boolean | Promise<boolean> {
@@ -183,11 +180,12 @@ export class Runtime implements Core {
     return cleaning;
   }
 
-  async announce({ name }: Policy, { removed, deadlines, partitions }: StepResult): Promise<void> {
-    if ((removed === 0 && !partitions?.length) || !this.events.isHeard('removed')) return;
+  async announce(policy: Policy, { removed, deadlines, partitions }: StepResult): Promise<void> {
+    if (removed === 0 && !partitions?.length) return;
     const now = await this.clock.now();
     const lateness = deadlines.map((deadline) => Math.max(0, now - deadline));
-    this.events.emit('removed', { policy: name, count: removed, lateness, ...(partitions && { partitions }) });
+    this.tally(policy).add(removed, lateness);
+    this.events.emit('removed', { policy: policy.name, count: removed, lateness, ...(partitions && { partitions }) });
   }
 
   fail(policy: string | undefined, error: unknown): void {
@@ -229,15 +227,5 @@ export class Runtime implements Core {
     }
     kept[key] ??= make();
     return kept[key] as NonNullable<Kept[K]>;
-  }
-
-  #index(policies: readonly Policy[]): void {
-    this.#policies = policies;
-    this.#byName = new Map(policies.map((policy) => [policy.name, policy]));
-    this.#byCollection = new Map();
-    for (const policy of policies) {
-      if (policy.kind === 'field')
-        this.#byCollection.set(policy.collection, [...this.covering(policy.collection), policy]);
-    }
   }
 }

@@ -24,6 +24,8 @@ async function statusOf(
     description: describePolicy(policy),
     worker: owner && entry.owner,
     lastSuccess: reported?.lastSuccess,
+    removed: reported?.removed,
+    recentLateness: reported?.recentLateness,
   };
   try {
     const sweeper = core.sweeper(policy);

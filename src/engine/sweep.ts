@@ -155,5 +155,7 @@ export async function sweep(core: Runtime, options: SweepOptions): Promise<Sweep
     throw error;
   } finally {
     clearTimeout(timer);
+    // Alerts are on their way, and a serverless host freezes the process once the sweep has returned.
+    await core.settled();
   }
 }

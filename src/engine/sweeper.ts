@@ -73,8 +73,11 @@ export interface Probe {
 export interface Sweeper extends Remover {
   /** Read-only. Throws if the policy cannot work, and names the index that `prepare` would create. */
   check(): Promise<MissingIndex | undefined>;
-  /** Creates that index if it is missing. Passes come only after this; the read-only calls also come before. */
-  prepare(): Promise<void>;
+  /**
+   * Creates that index if it is missing. Passes come only after this; the read-only calls also come before.
+   * With `sweeping` a pass follows, so a store may remove the backlog first and index only what is left.
+   */
+  prepare(options?: { sweeping?: boolean }): Promise<void>;
   /**
    * The earliest deadline in the span or up to `HORIZON` after it, in one cheap query. It may answer too early, which
    * costs an empty pass, and answers `cutoff` when it cannot tell cheaply. It never answers too late.

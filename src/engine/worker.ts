@@ -33,7 +33,10 @@ export class Worker {
       await retry(() => this.#tick(), { within: 3000, signal: this.#core.closing });
       const pulse = setInterval(() => void this.#pulse(), PULSE);
       const unwatch = this.#core.clock.onMove(() => this.#wakeAll());
+      // Whoever calls `update` follows up itself, after asking the brake; this is for what schemas declare.
+      const unfollow = this.#core.book.onChange((declared) => declared && void this.follow());
       this.#release = () => {
+        unfollow();
         clearInterval(pulse);
         unwatch();
       };

@@ -26,7 +26,7 @@ export class WritePath {
     this.#policy = policy;
   }
 
-  async evict(ids: readonly unknown[]): Promise<number> {
+  async evict(ids: readonly unknown[], remove?: (cutoff: number) => Promise<number>): Promise<number> {
     if (ids.length === 0) return 0;
     const [core, policy] = [this.#core, this.#policy];
     const [{ entry, hold }, cutoff] = await Promise.all([this.#admit(), core.clock.cutoff()]);
@@ -34,7 +34,10 @@ export class WritePath {
       const message = `The policy "${policy.name}" is held, so an expired record cannot make way for this write.`;
       throw new ShelflifeError('HELD', `${message} ${hold.message}`, { hint: hold.hint });
     }
-    const removed = await (await core.remover(policy, core.feeds(policy, entry))).evict(ids, cutoff);
+    const outbox = core.feeds(policy, entry);
+    const removed = await (remove && !outbox
+      ? remove(cutoff)
+      : (await core.remover(policy, outbox)).evict(ids, cutoff));
     await core.announce(policy, { removed, more: false, deadlines: [] });
     return removed;
   }
@@ -43,7 +46,7 @@ export class WritePath {
     const [core, policy] = [this.#core, this.#policy];
     if (core.feeds(policy, {})) return true;
     if (this.#feeds && performance.now() < this.#feeds.until) return this.#feeds.value;
-    const known = {
+    const known: { value: boolean | Promise<boolean>; until: number } = {
       until: performance.now() + (core.store.tuning.billed ? 10_000 : 1000),
       value: core.ledger.policy(policy.name).then(
         (entry) => (known.value = core.feeds(policy, entry)),
@@ -51,7 +54,7 @@ export class WritePath {
           known.until = 0;
           throw error;
         },
-      ) as boolean | Promise<boolean>,
+      ),
     };
     this.#feeds = known;
     return known.value;

@@ -22,6 +22,17 @@ function toConditions(where: PolicyConfig['where'] = {}): Condition[] {
   });
 }
 
+const LATER_EVENT =
+  /delet|remov|trash|archiv|clos|cancel|complet|finish|done|resolv|revok|disabl|deactiv|process|deliver|consum|(^|[._])(end|read|used)/i;
+
+/**
+ * Whether the absence of `since` says that something has not happened yet, as with a soft delete. Stamping such a
+ * field would start the clock on every live record, while a wrong guess here only keeps data, and is reported.
+ */
+function marksLaterEvent({ since, where = {} }: PolicyConfig): boolean {
+  return since !== undefined && (Object.hasOwn(where, since) || LATER_EVENT.test(since));
+}
+
 function toLinks(links: readonly CascadeConfig[] = []): CascadeLink[] {
   return links.map(({ collection, foreignKey, cascade }) => ({ collection, foreignKey, cascade: toLinks(cascade) }));
 }
@@ -62,6 +73,7 @@ function build(name: string, config: PolicyConfig, dialect: Dialect, baseDir: st
     mode: config.expireAt === undefined ? 'since' : 'expireAt',
     arrays: format === 'date' && dialect.arrays === true,
     where: toConditions(config.where),
+    stamp: config.stamp ?? !marksLaterEvent(config),
     ttl: parse('ttl', config.ttl, parseLifetime),
     endOf: config.endOf,
     native: config.native ?? false,

@@ -41,6 +41,8 @@ export interface FieldPolicy extends BasePolicy {
   readonly arrays: boolean;
   /** All of these must match. */
   readonly where: readonly Condition[];
+  /** Whether a write that lacks the field may get a time in it. */
+  readonly stamp: boolean;
   readonly ttl: Lifetime | undefined;
   readonly endOf: Period | undefined;
   readonly native: boolean;
