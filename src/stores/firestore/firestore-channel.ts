@@ -1,0 +1,59 @@
+import type { Duplex } from 'node:stream';
+import type { DocumentSnapshot, Firestore } from 'firebase-admin/firestore';
+import { ShelflifeError } from '../../policy/error.ts';
+import type { Document, Time, Value } from './firestore-wire.ts';
+
+/**
+ * The methods through which every reference, query, batch and transaction of a Firestore instance reaches the
+ * database. Google's SDK does not publish them, so all that shelflife assumes of them is declared here.
+ */
+export interface Channel {
+  request(method: string, request: object, tag: string, retryCodes?: number[]): Promise<unknown>;
+  /** The stream comes paused. `tag` is the same for each attempt of one operation or listener. */
+  requestStream(method: string, bidirectional: boolean, request: object, tag: string): Promise<Duplex>;
+  createCallOptions(method: string, retryCodes?: number[]): object;
+  _retry<T>(method: string, tag: string, attempt: () => Promise<T>): Promise<T>;
+  toJSON(): { projectId?: string };
+  registerListener(): void;
+  unregisterListener(): void;
+  snapshot_(document: Document, readTime: Time): DocumentSnapshot;
+  readonly _serializer: { encodeValue(value: unknown): Value; decodeValue(value: Value): unknown };
+  readonly _clientPool: { readonly terminated?: boolean };
+}
+
+export type Instance = Firestore & Channel;
+
+/** The SDK's classes. Its main class carries them, so these are from the very copy that the user has. */
+export type Sdk = Pick<
+  typeof import('firebase-admin/firestore'),
+  'AggregateField' | 'FieldPath' | 'FieldValue' | 'Filter' | 'GeoPoint' | 'Timestamp' | 'v1'
+>;
+
+const METHODS = ['request', 'requestStream', 'createCallOptions', '_retry', 'snapshot_'] as const;
+
+export function asInstance(firestore: unknown): Instance {
+  const instance = firestore as Instance | undefined;
+  if (typeof instance?.collectionGroup !== 'function') {
+    throw new ShelflifeError('USAGE', 'This is not a Firestore instance of the Admin SDK.', {
+      hint: "Pass getFirestore() from 'firebase-admin/firestore'.",
+    });
+  }
+  if (METHODS.some((method) => typeof instance[method] !== 'function')) {
+    throw new ShelflifeError('UNSUPPORTED', 'shelflife does not know this version of the Firestore SDK.', {
+      hint: 'Upgrade shelflife, or use firebase-admin 13.',
+    });
+  }
+  return instance;
+}
+
+/**
+ * An instance with the connections, credentials and settings of `instance`, and some of its channel replaced.
+ * All that is reached from it, down to the references in its snapshots, uses that channel. `instance` is not changed.
+ */
+export function viewOf(instance: Instance, channel: Partial<Channel>): Instance {
+  return Object.assign(Object.create(instance), channel, {
+    // So that the user's terminate() reports an open listener, rather than waiting for it for ever.
+    registerListener: () => instance.registerListener(),
+    unregisterListener: () => instance.unregisterListener(),
+  });
+}
