@@ -13,6 +13,16 @@ interface Slot {
   worst: number | null;
 }
 
+/** The latest total that another worker has reported, and the pace at which it had grown. */
+interface Heartbeat {
+  readonly worker: string;
+  readonly seenAt: number;
+  readonly removed: number;
+  readonly index: number;
+  readonly span: number;
+  readonly pace?: Slot;
+}
+
 /** One value a slot, oldest first; `null` where nothing was removed. */
 export interface Series {
   readonly perSecond: number[];
@@ -20,7 +30,16 @@ export interface Series {
   readonly worst: (number | null)[];
 }
 
-const currentSlot = (): number => Math.floor(performance.now() / SLOT);
+const currentIndex = (): number => Math.floor(performance.now() / SLOT);
+const emptySlot = (): Slot => ({ removed: 0, lateness: 0, timed: 0, worst: null });
+
+function add(into: Slot, { removed, lateness, timed, worst }: Slot): Slot {
+  into.removed += removed;
+  into.lateness += lateness;
+  into.timed += timed;
+  if (worst !== null) into.worst = Math.max(into.worst ?? 0, worst);
+  return into;
+}
 
 /**
  * The last five minutes of removals. This process's own come from its events, as they happen. Those of other workers
@@ -28,59 +47,62 @@ const currentSlot = (): number => Math.floor(performance.now() / SLOT);
  */
 export class Timeline {
   readonly #slots = new Map<string, Map<number, Slot>>();
-  readonly #totals = new Map<string, { worker: string; seenAt: number; removed: number; slot: number }>();
+  readonly #heartbeats = new Map<string, Heartbeat>();
+  /** When this process last held each policy's lease. */
   readonly #pulses = new Map<string, number>();
-  readonly #first = currentSlot();
+  readonly #first = currentIndex();
 
   constructor(shelf: Pick<Monitored, 'on'>) {
     shelf.on('removed', ({ policy, count, lateness }) => {
-      const slot = this.#at(policy, currentSlot());
+      const weight = count / lateness.length;
+      const slot = this.#at(policy, currentIndex());
       slot.removed += count;
-      slot.timed += lateness.length > 0 ? count : 0;
-      for (const one of lateness) {
-        slot.lateness += (one * count) / lateness.length;
-        slot.worst = Math.max(slot.worst ?? 0, one);
-      }
+      for (const one of lateness) add(slot, { removed: 0, lateness: one * weight, timed: weight, worst: one });
     });
-    shelf.on('pulse', ({ policy }) => this.#pulses.set(policy, currentSlot()));
+    shelf.on('pulse', ({ policy }) => this.#pulses.set(policy, currentIndex()));
   }
 
   /** Takes in what other workers have removed since the status before. */
   follow({ policies, workers }: Status): void {
-    const now = currentSlot();
+    const index = currentIndex();
     for (const { policy, worker, removed, recentLateness } of policies as (Status['policies'][0] & {
       removed?: number;
       recentLateness?: number;
     })[]) {
       const seenAt = workers.find(({ id }) => id === worker)?.seenAt;
+      const before = this.#heartbeats.get(policy);
       if (worker === undefined || seenAt === undefined || removed === undefined) continue;
-      const before = this.#totals.get(policy);
-      if (before?.worker === worker && before.seenAt === seenAt) continue;
-      this.#totals.set(policy, { worker, seenAt, removed, slot: now });
-      const isOurs = (this.#pulses.get(policy) ?? -Infinity) >= (before?.slot ?? now) - 1;
-      if (before?.worker !== worker || removed <= before.removed || isOurs) continue;
-      const span = Math.max(1, now - before.slot);
-      for (let index = now - Math.min(span, SLOTS); index < now; index++) {
-        const slot = this.#at(policy, index);
-        slot.removed += (removed - before.removed) / span;
-        slot.worst = recentLateness ?? slot.worst;
-      }
+      if (before?.worker === worker && (before.seenAt === seenAt || before.index === index)) continue;
+
+      const span = index - (before?.index ?? index);
+      const isOurs = (this.#pulses.get(policy) ?? -Infinity) >= index - span - 1;
+      const grown = before?.worker === worker && !isOurs ? removed - before.removed : 0;
+      const pace = grown > 0 ? { ...emptySlot(), removed: grown / span, worst: recentLateness ?? null } : undefined;
+      this.#heartbeats.set(policy, { worker, seenAt, removed, index, span, pace });
+      for (let past = Math.min(span, SLOTS); pace && past > 0; past--) add(this.#at(policy, index - past), pace);
     }
   }
 
-  /** The sum of these policies, up to the last slot that is complete. */
-  series(policies: readonly string[]): Series {
-    const end = currentSlot();
+  /** The sum of these policies in the last `length` slots that are complete. */
+  series(policies: readonly string[], length: number = SLOTS): Series {
+    const end = currentIndex();
     const series: Series = { perSecond: [], average: [], worst: [] };
-    for (let index = Math.max(this.#first, end - SLOTS); index < end; index++) {
-      const slots = policies.flatMap((policy) => this.#slots.get(policy)?.get(index) ?? []);
-      const sum = (key: 'removed' | 'lateness' | 'timed'): number => slots.reduce((all, slot) => all + slot[key], 0);
-      const worst = slots.flatMap((slot) => slot.worst ?? []);
-      series.perSecond.push(Math.round((100 * sum('removed') * SECOND) / SLOT) / 100);
-      series.average.push(sum('timed') > 0 ? Math.round(sum('lateness') / sum('timed')) : null);
-      series.worst.push(worst.length > 0 ? Math.max(...worst) : null);
+    for (let index = Math.max(this.#first, end - length); index < end; index++) {
+      const sum = policies.flatMap((policy) => this.#read(policy, index)).reduce(add, emptySlot());
+      series.perSecond.push(Math.round((100 * sum.removed * SECOND) / SLOT) / 100);
+      series.average.push(sum.timed > 0 ? Math.round(sum.lateness / sum.timed) : null);
+      series.worst.push(sum.worst);
     }
     return series;
+  }
+
+  /** Until the next heartbeat is due, the last pace stands in for it, or the line would always end at zero. */
+  #read(policy: string, index: number): Slot[] {
+    const last = this.#heartbeats.get(policy);
+    const isAwaited = last && index >= last.index && index <= last.index + last.span;
+    return [this.#slots.get(policy)?.get(index), isAwaited ? last.pace : undefined].filter(
+      (slot) => slot !== undefined,
+    );
   }
 
   #at(policy: string, index: number): Slot {
@@ -88,7 +110,7 @@ export class Timeline {
     const known = slots.get(index);
     if (known) return known;
     for (const old of slots.keys()) if (old < index - SLOTS) slots.delete(old);
-    const slot: Slot = { removed: 0, lateness: 0, timed: 0, worst: null };
+    const slot = emptySlot();
     this.#slots.set(policy, slots.set(index, slot));
     return slot;
   }

@@ -10,8 +10,9 @@ import { SLOT, Timeline } from './timeline.ts';
 /** What the page asks for, about one policy or, without a name, about all. */
 type View = (policy: string | undefined) => Promise<object>;
 
-const SPARKLINE_SLOTS = 30;
+const MINUTE_OF_SLOTS = MINUTE / SLOT;
 
+const namesOf = (policies: readonly Policy[]): string[] => policies.map(({ name }) => name);
 const toTrouble = ({ code, message, hint }: Trouble): Trouble => ({ code, message, hint });
 
 /** The page's data, by file name. The database is asked only while someone looks. No view holds a record or its id. */
@@ -37,18 +38,19 @@ export function createViews(shelf: Monitored): Map<string, View> {
     const { value, error } = await status();
     if (error) return { store: shelf.store.label, error: toTrouble(error) };
     timeline.follow(value);
-    const windowed = new Set(shelf.policies.filter(({ window }) => window).map((policy) => policy.name));
+    const windowed = new Set(namesOf(shelf.policies.filter(({ window }) => window)));
     return {
       ...value,
       countedAt: value.now,
       now: await shelf.now().catch(() => value.now),
       slot: SLOT,
-      series: timeline.series(chosen(name).map((policy) => policy.name)),
+      series: timeline.series(namesOf(chosen(name))),
+      lastMinute: timeline.series(namesOf(shelf.policies), MINUTE_OF_SLOTS),
       policies: value.policies.map((policy) => ({
         ...policy,
         // Outside its window a policy builds up a day's backlog by design.
         late: (policy.lateness ?? 0) > MINUTE + (windowed.has(policy.policy) ? 24 * HOUR : 0),
-        recent: timeline.series([policy.policy]).perSecond.slice(-SPARKLINE_SLOTS),
+        recent: timeline.series([policy.policy], MINUTE_OF_SLOTS).perSecond,
         stuck: (stuck.get(policy.policy) ?? [])
           .filter(({ attention }) => attention)
           .map(({ message, hint }) => ({ message, hint })),

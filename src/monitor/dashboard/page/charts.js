@@ -4,6 +4,7 @@ import { axisTime, duration, number, shortNumber, timeOfDay, UNKNOWN } from './w
 
 const HEIGHT = 168;
 const SHORTEST_SPAN = 60_000;
+const HALF_LABEL = 20;
 const FONT = '11px system-ui, sans-serif';
 const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity };
 
@@ -12,6 +13,8 @@ function colour(name, alpha = 1) {
   const swatch = document.body.appendChild(h(`span.swatch.${name}`, { hidden: '' }));
   return () => getComputedStyle(swatch).color.replace(')', `, ${alpha})`);
 }
+
+const fits = (plot, time) => plot.valToPos(time, 'x') < plot.over.clientWidth - HALF_LABEL;
 
 function axes(label, steps) {
   const common = { stroke: colour('quiet'), font: FONT, ticks: { show: false } };
@@ -22,7 +25,7 @@ function axes(label, steps) {
       size: 24,
       space: 56,
       incrs: [60_000, 120_000],
-      values: (_, times) => times.map(axisTime),
+      values: (plot, times) => times.map((time) => (fits(plot, time) ? axisTime(time) : '')),
     },
     {
       ...common,
@@ -134,7 +137,7 @@ export function sparkline(values) {
   const points = values.map((value, index) => `${index},${(23 - (value / top) * 21).toFixed(1)}`).join(' ');
   const last = Math.max(values.length - 1, 1);
   return h(
-    'svg.sparkline',
+    `svg.sparkline.${values.some(Boolean) ? 'good' : 'idle'}`,
     { viewBox: `0 0 ${last} 24`, preserveAspectRatio: 'none', 'aria-hidden': 'true' },
     points && [h('path.area', { d: `M0,24 ${points} V24` }), h('path.line', { d: `M${points}` })],
   );

@@ -56,13 +56,12 @@ const backlogOf = (policies) =>
     ? UNKNOWN
     : number(sum(policies.map(({ backlog }) => backlog))) + (policies.some((one) => one.backlogAtLeast) ? '+' : '');
 
-export function figures({ policies, slot }) {
-  const perSecond = sum(policies.map(({ recent }) => sum(recent) / Math.max(recent.length, 1)));
+export function figures({ policies, slot, lastMinute }) {
   const oldest = Math.max(0, ...policies.map(({ lateness }) => lateness ?? 0));
-  const removed = sum(policies.map(({ recent }) => (sum(recent) * slot) / 1000));
+  const lateness = lastMinute.worst.filter((worst) => worst !== null);
   return [
-    figure('Removed, last minute', number(Math.round(removed))),
-    figure('A second', number(perSecond)),
+    figure('Removed, last minute', number(Math.round((sum(lastMinute.perSecond) * slot) / 1000))),
+    figure('Worst lateness', lateness.length > 0 ? duration(Math.max(...lateness)) : UNKNOWN),
     figure('Backlog', backlogOf(policies)),
     figure('Oldest overdue', oldest > 0 ? duration(oldest) : 'none'),
   ];
