@@ -8,8 +8,17 @@ export interface Row {
   readonly time: unknown;
 }
 
+/** Moves a row's time on to `time`, if it is later than `above` and not later already. Neither is text. */
+export interface Extension {
+  readonly id: string;
+  readonly above: unknown;
+  readonly time: unknown;
+}
+
 /** Plain storage for one policy's collection. It knows nothing of expiry: that is written once, above it. */
 export interface RecordTable {
+  /** A call costs no round trip, so calls are not gathered into batches on their way to it. */
+  readonly local?: boolean;
   /** Creates the table and its index where a store needs that. It comes before any other call. */
   ensure(): Promise<void>;
   /** The id by which the store, and `Remover.evict`, know the record. */
@@ -25,6 +34,8 @@ export interface RecordTable {
    * `undefined` is "no such row" for both. Of any number of racers, exactly one gets `true`.
    */
   swap(id: string, expected: Row | undefined, next: Row | undefined): Promise<boolean>;
+  /** Where that takes no read: makes each change atomically, and says whether every row was there and above. */
+  extend?(changes: readonly Extension[]): Promise<boolean>;
   /** Rows in the store's own order of ids, after the id `after`. Fewer than `limit` is the end. */
   page(after: string | undefined, limit: number): Promise<Row[]>;
 }

@@ -5,6 +5,7 @@ import { SharedCommits } from './sqlite-commits.ts';
 import { SqliteConnection } from './sqlite-connection.ts';
 import { sqliteDialect } from './sqlite-dialect.ts';
 import { type Database, IN_MEMORY } from './sqlite-file.ts';
+import { sqliteGuard } from './sqlite-guard.ts';
 import { NOW } from './sqlite-sql.ts';
 import { sqliteState } from './sqlite-state.ts';
 import { sqliteSweeper } from './sqlite-sweeper.ts';
@@ -50,12 +51,10 @@ export function sqlite(source: string | SqliteDatabase): Store {
     now: async () => connection.peek(readClock),
     sweeper: (policy) => sqliteSweeper(connection, policy),
     table: (policy) => sqliteTable(connection, commits, policy),
-    guard: () => {
-      throw new Error('PLACEHOLDER');
-    },
+    guard: (table, core) => sqliteGuard(connection, core, table),
     outbox: async () => (await import('./sqlite-outbox.ts')).sqliteOutbox(connection),
     inspector: async () => (await import('./sqlite-inspector.ts')).sqliteInspector(connection),
     partitions: async () => (await import('./sqlite-partitions.ts')).sqlitePartitions(connection),
-    close: () => connection.close(),
+    close: () => commits.settled().then(() => connection.close()),
   };
 }

@@ -28,6 +28,11 @@ export class SharedCommits {
     });
   }
 
+  /** Resolves once the writes that were asked for so far have settled. */
+  async settled(): Promise<void> {
+    if (this.#flushing) await this.write(() => undefined).catch(() => undefined);
+  }
+
   readonly #flush = async (): Promise<void> => {
     await this.#commit(this.#waiting.splice(0, MOST_SHARING));
     this.#flushing = this.#waiting.length > 0;

@@ -23,6 +23,7 @@ export class SqliteConnection {
   readonly #statements = new Map<string, Driver.Statement>();
   #db: Database | undefined;
   #thread: SqliteThread | undefined;
+  #logged: boolean | undefined;
   #closed = false;
   #breathed = 0;
 
@@ -61,19 +62,12 @@ export class SqliteConnection {
     return this.statement(sql).run(params).changes;
   }
 
-  /** Runs `work` now, or fails. */
-  attempt<T>(work: () => T): T {
-    try {
-      return this.#impatiently(work);
-    } catch (error) {
-      throw translate(error, this.path);
-    }
-  }
-
   /** A small read that is answered at once unless the file is locked, even while the user's transaction is open. */
   peek<T>(work: () => T): T | Promise<T> {
     try {
-      return this.#impatiently(work);
+      // No writer can lock out the reader of a write-ahead log, which saves changing the user's timeout twice.
+      this.#logged ??= this.#impatiently(() => this.value('PRAGMA main.journal_mode')) === 'wal';
+      return this.#logged ? work() : this.#impatiently(work);
     } catch {
       return this.read(work);
     }

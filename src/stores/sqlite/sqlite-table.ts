@@ -46,6 +46,7 @@ export function sqliteTable(connection: SqliteConnection, commits: SharedCommits
   }
 
   return {
+    local: true,
     nativeId,
 
     async ensure() {
@@ -54,9 +55,10 @@ export function sqliteTable(connection: SqliteConnection, commits: SharedCommits
         const type = policy.format === 'iso' ? 'TEXT' : 'INTEGER';
         const columns = `id TEXT PRIMARY KEY NOT NULL, v INTEGER NOT NULL, ${time} ${type}, value TEXT NOT NULL`;
         await connection.write(() => connection.db.exec(`CREATE TABLE IF NOT EXISTS ${table} (${columns})`));
+        // A table that was already there gets its index under the approval rule.
+        await ensureIndex(connection, policy);
       }
       await connection.read(checkShape);
-      await ensureIndex(connection, policy);
     },
 
     get: (id) => connection.peek(() => read(id)),

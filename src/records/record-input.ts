@@ -1,0 +1,78 @@
+import { ShelflifeError } from '../policy/error.ts';
+
+/** In bytes of JSON. It is the same on every store, and what Firestore can hold in a document. */
+export const LARGEST_VALUE = 1_000_000;
+export const LONGEST_ID = 1000;
+
+export function checkId(id: string): void {
+  if (typeof id !== 'string') {
+    throw new ShelflifeError('USAGE', `A record's id must be a string, not ${id === null ? id : typeof id}.`, {
+      hint: 'Pass String(id) if it is a number.',
+    });
+  }
+  if (id.length > LONGEST_ID) {
+    throw new ShelflifeError('TOO_BIG', `This id has ${id.length} characters; the limit is ${LONGEST_ID}.`, {
+      hint: 'Use a hash of it.',
+    });
+  }
+}
+
+/** A string is iterable too, and would be taken letter by letter. */
+export function toList<T>(items: Iterable<T>): T[] {
+  if (typeof items === 'object' && items !== null && Symbol.iterator in items) return [...items];
+  throw new ShelflifeError('USAGE', 'This takes a list.', { hint: 'Pass an array, a Set or a Map.' });
+}
+
+export function toIds(ids: Iterable<string>): string[] {
+  const list = toList(ids);
+  list.forEach(checkId);
+  return list;
+}
+
+/** Names the first thing in a value that JSON would quietly turn into something else. */
+function findNonJson(value: unknown): string | undefined {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return undefined;
+  if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
+  if (typeof value !== 'object') return value === undefined ? 'undefined' : `a ${typeof value}`;
+  const isList = Array.isArray(value);
+  if (!isList) {
+    const kind = Object.prototype.toString.call(value);
+    if (kind !== '[object Object]') return `an instance of ${kind.slice(8, -1)}`;
+    if (typeof (value as { toJSON?: unknown }).toJSON === 'function') return undefined;
+  }
+  for (const item of isList ? value : Object.values(value)) {
+    const found = item === undefined && !isList ? undefined : findNonJson(item);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+export function toJson(value: unknown): string {
+  const hint = 'Use objects, arrays, strings, finite numbers, booleans and null. For a Date, store its toISOString().';
+  let json: string | undefined;
+  let found: string | undefined;
+  try {
+    json = JSON.stringify(value);
+    found = findNonJson(value);
+  } catch (cause) {
+    const [why] = String((cause as Error).message).split('\n');
+    throw new ShelflifeError('USAGE', `This value cannot be written as JSON: ${why}.`, { hint, cause });
+  }
+  if (found || json === undefined) {
+    throw new ShelflifeError('USAGE', `This value holds ${found}, which would not come back as it went in.`, { hint });
+  }
+  if (json.length * 3 > LARGEST_VALUE && Buffer.byteLength(json) > LARGEST_VALUE) {
+    const message = `This value takes ${Buffer.byteLength(json)} bytes as JSON; the limit is ${LARGEST_VALUE}.`;
+    throw new ShelflifeError('TOO_BIG', message, { hint: 'Split it, or keep it elsewhere and store its address.' });
+  }
+  return json;
+}
+
+export function fromJson<T>(json: string): T {
+  try {
+    return JSON.parse(json);
+  } catch {
+    // The parser's own message would quote the record.
+    throw new ShelflifeError('FORMAT', "A record's stored value is not JSON.", { hint: 'Set or delete that record.' });
+  }
+}

@@ -1,0 +1,40 @@
+import type { DatabaseClock } from '../engine/clock.ts';
+import { ShelflifeError } from '../policy/error.ts';
+import { BATCH_ROWS } from './gathered-table.ts';
+import type { RecordCollection } from './record-collection.ts';
+import { checkId, fromJson } from './record-input.ts';
+import { checkOptions } from './record-lifetime.ts';
+import type { PageOptions, RecordEntry, RecordPage } from './records-api.ts';
+
+const LARGEST_PAGE = 1000;
+
+/** Reads on past expired rows until the page is full. */
+export async function readPage<T>(
+  collection: RecordCollection,
+  clock: DatabaseClock,
+  options: PageOptions,
+): Promise<RecordPage<T>> {
+  checkOptions(options, ['after', 'limit']);
+  let { after, limit = 100 } = options;
+  if (after !== undefined) checkId(after);
+  if (!Number.isInteger(limit) || limit < 1 || limit > LARGEST_PAGE) {
+    throw new ShelflifeError('USAGE', `A page cannot hold ${limit} records.`, {
+      hint: `Give a \`limit\` from 1 to ${LARGEST_PAGE}.`,
+    });
+  }
+
+  const entries: RecordEntry<T>[] = [];
+  for (let wanted = limit; ; wanted = Math.min(wanted * 2, BATCH_ROWS)) {
+    const rows = await collection.table.page(after, wanted);
+    const now = await clock.now();
+    for (const row of rows) {
+      after = row.id;
+      const deadline = collection.deadlineOf(row);
+      if (deadline <= now) continue;
+      const value = fromJson<T>(row.json);
+      entries.push({ id: row.id, value, deadline: Number.isFinite(deadline) ? new Date(deadline) : undefined });
+      if (entries.length === limit) return { entries, next: after };
+    }
+    if (rows.length < wanted) return { entries, next: undefined };
+  }
+}
