@@ -1,102 +1,88 @@
 import pMap from 'p-map';
 import type { Core } from '../engine/core.ts';
-import type { PolicyReport, PolicyState } from '../engine/report.ts';
+import type { EventMap } from '../engine/events.ts';
+import type { PolicyReport } from '../engine/report.ts';
 import { at } from '../policy/config-error.ts';
 import { MINUTE, parseDuration, SECOND } from '../policy/duration.ts';
 import type { AlertsConfig } from '../policy/schema.ts';
 import { createChannels } from './alerting/channels.ts';
 import { Dispatcher } from './alerting/dispatcher.ts';
-import type { Kind, Observations } from './alerting/incident.ts';
-import { fromLateness, fromState, fromStuck, fromSweep } from './alerting/observe.ts';
+import { askIfLate, fromLateness, fromState, fromStuck, fromSweep } from './alerting/observe.ts';
+import { Outage } from './alerting/outage.ts';
+import { Steady } from './alerting/steady.ts';
+import { overhear } from './monitored.ts';
 
 /** How long a worker's failure, lateness or recovery must last to be news: a new primary takes a few seconds. */
 const SETTLE = 5 * SECOND;
-/** A lease runs out in an outage, so having held it this shortly before counts. */
-const LEASE_MEMORY = 2 * MINUTE;
-/** The worker that should speak may be gone too, so after this long the others do. */
-const SPEAK_ANYWAY = 15 * MINUTE;
-
-/**
- * Workers cannot agree through a database that is away, so they go by what they knew before: the one that had the
- * first policy speaks. So does a process that has never reached the database, and cannot know of any other.
- */
-function electSpeaker(core: Core, off: (() => void)[]): (lasted: number) => boolean {
-  let hasSeenWorkers = false;
-  let ledUntil = -Infinity;
-  off.push(
-    core.events.on('state', ({ state }) => {
-      hasSeenWorkers ||= state !== 'failed';
-    }),
-    core.events.on('lease', ({ policy, held }) => {
-      if (policy === core.policies()[0]?.name) ledUntil = held ? Infinity : performance.now();
-    }),
-  );
-  return (lasted) => !hasSeenWorkers || ledUntil > performance.now() - lasted - LEASE_MEMORY || lasted > SPEAK_ANYWAY;
-}
-
-/** Passes on a worker's observations when they change, and then only if they stay so for `settle` milliseconds. */
-function steadily(dispatcher: Dispatcher, settle: number) {
-  const latest = new Map<string, { isTrouble: boolean; timer: NodeJS.Timeout }>();
-  return {
-    see(policy: string, seen: Observations): void {
-      for (const [kind, condition] of Object.entries(seen)) {
-        const key = `${kind}:${policy}`;
-        const isTrouble = condition !== null;
-        if (latest.get(key)?.isTrouble === isTrouble) continue;
-        clearTimeout(latest.get(key)?.timer);
-        const cannotPass = isTrouble && (kind === 'held' || kind === 'stuck');
-        const timer = setTimeout(() => dispatcher.report([[policy, { [kind]: condition }]]), cannotPass ? 0 : settle);
-        latest.set(key, { isTrouble, timer: timer.unref() });
-      }
-    },
-    forget(policy: string, kinds: readonly Kind[]): void {
-      for (const kind of kinds) {
-        clearTimeout(latest.get(`${kind}:${policy}`)?.timer);
-        latest.delete(`${kind}:${policy}`);
-      }
-    },
-    stop(): void {
-      for (const { timer } of latest.values()) clearTimeout(timer);
-    },
-  };
-}
+/** A worker counts lateness from when a `window` opened, so such a policy's oldest record is asked for, this often. */
+const ASK_EVERY = 10 * MINUTE;
 
 /** Sends alerts for the core's events. The returned function stops that, and waits for those on their way. */
 export function sendAlerts(core: Core, config: AlertsConfig, settle: number = SETTLE): () => Promise<void> {
   const lateAfter = at(['alerts', 'lateAfter'], () => parseDuration(config.lateAfter ?? '5m'));
-  const channels = createChannels(config);
-  const off: (() => void)[] = [];
-  const dispatcher = new Dispatcher(core, channels, settle, electSpeaker(core, off));
-  const worker = steadily(dispatcher, settle);
-  const states = new Map<string, PolicyState>();
-  let sweeps: Promise<unknown> = Promise.resolve();
+  const outage = new Outage(core);
+  const dispatcher = new Dispatcher(core, createChannels(config), outage, settle);
+  const worker = new Steady(settle, (policy, seen) => dispatcher.report([[policy, seen]]));
+  const states = new Map<string, EventMap['state']>();
+  const asked = new Map<string, number>();
+  let suspicion: NodeJS.Timeout | undefined;
+
+  const onState = (event: EventMap['state']): void => {
+    const before = states.get(event.policy);
+    states.set(event.policy, event);
+    if (event.state !== 'failed') outage.noteWork();
+    worker.see(event.policy, fromState(event, before));
+  };
+
+  const onPulse = async ({ policy: name, lateness }: EventMap['pulse']): Promise<void> => {
+    const { state, error } = states.get(name) ?? {};
+    const policy = core.policies().find((one) => one.name === name);
+    if (!policy || (state !== 'active' && state !== 'waiting')) return;
+    if (state === 'active' && !error) worker.see(name, { failed: null });
+    if (!policy.window) return worker.see(name, fromLateness(policy, lateness, lateAfter));
+    if (performance.now() - (asked.get(name) ?? -ASK_EVERY) < ASK_EVERY) return;
+    asked.set(name, performance.now());
+    worker.see(name, await askIfLate(core, name, lateAfter));
+  };
+
+  const onLease = ({ policy, held }: EventMap['lease']): void => {
+    outage.noteLease(policy, held);
+    // Another holder may have opened or closed these meanwhile, so what was seen before counts for nothing.
+    worker.forget(policy, held ? ['failed'] : ['late', 'stuck']);
+    const current = states.get(policy);
+    if (held && current?.error) worker.see(policy, fromState(current, undefined));
+  };
+
+  // A heartbeat, a start or a whole sweep has failed. Only a running worker is there to ask again in a moment.
+  const onFailure = ({ policy, error: { code, message, hint } }: EventMap['failure']): void => {
+    if (policy !== undefined || code === 'DELIVERY') return;
+    const check = (): Promise<void> => {
+      suspicion = undefined;
+      outage.suspect({ message, hint });
+      return dispatcher.report([]);
+    };
+    if (states.size === 0) core.track(check());
+    else suspicion ??= setTimeout(check, settle).unref();
+  };
 
   const reportSweep = async (reports: readonly PolicyReport[]): Promise<void> => {
     const observe = async (report: PolicyReport) => [report.policy, await fromSweep(core, report, lateAfter)] as const;
     await dispatcher.report(await pMap(reports, observe, { concurrency: 4 }));
   };
 
-  off.push(
-    core.events.on('state', (event) => {
-      states.set(event.policy, event.state);
-      worker.see(event.policy, fromState(event.state, event));
-    }),
-    core.events.on('stuck', ({ policy, stuck }) => worker.see(policy, fromStuck(stuck))),
-    core.events.on('pulse', ({ policy, lateness }) => {
-      if (states.get(policy) === 'active') worker.see(policy, fromLateness(core.policy(policy), lateness, lateAfter));
-    }),
-    // The next holder may open or close these, so on getting the lease back, what was seen before counts for nothing.
-    core.events.on('lease', ({ policy, held }) => held || worker.forget(policy, ['late', 'stuck'])),
-    core.events.on('swept', ({ dryRun, policies }) => {
-      if (dryRun) return;
-      sweeps = sweeps.then(() => reportSweep(policies));
-      core.track(sweeps);
-    }),
-  );
+  const on = overhear(core.events);
+  const off = [
+    on('state', onState),
+    on('pulse', onPulse),
+    on('lease', onLease),
+    on('failure', onFailure),
+    on('stuck', ({ policy, stuck }) => worker.see(policy, fromStuck(stuck))),
+    on('swept', ({ dryRun, policies }) => dryRun || core.track(reportSweep(policies))),
+  ];
   return async () => {
     for (const stop of off) stop();
+    clearTimeout(suspicion);
     worker.stop();
-    await sweeps;
     await dispatcher.stop();
   };
 }

@@ -2,7 +2,7 @@ import type { PolicyStatus, Status } from '../engine/report.ts';
 import { MINUTE, SECOND } from '../policy/duration.ts';
 import type { Policy } from '../policy/policy.ts';
 import { type Answer, cached } from './cached.ts';
-import type { Monitored } from './monitored.ts';
+import { type Monitored, overhear } from './monitored.ts';
 
 export type LiveStatus = () => Promise<Answer<Status>>;
 
@@ -16,9 +16,12 @@ function follow(shelf: Monitored): LiveStatus {
   const news = new Map<string, Partial<PolicyStatus>>();
   const note = (policy: string, fields: Partial<PolicyStatus>): void =>
     void news.set(policy, { ...news.get(policy), ...fields });
-  shelf.on('state', ({ policy, state, hold, error }) => note(policy, { state, hold, error }));
-  shelf.on('pulse', ({ policy, lateness, lastSuccess }) => {
-    if (lastSuccess !== undefined) note(policy, { lateness, lastSuccess });
+  let windowed = new Set<string>();
+  const on = overhear(shelf);
+  on('state', ({ policy, state, hold, error }) => note(policy, { state, hold, error }));
+  on('pulse', ({ policy, lateness, lastSuccess }) => {
+    // With a `window`, a pulse counts from when that opened, and not from the oldest deadline.
+    if (lastSuccess !== undefined) note(policy, windowed.has(policy) ? { lastSuccess } : { lateness, lastSuccess });
   });
 
   let policies: readonly Policy[] | undefined;
@@ -26,6 +29,7 @@ function follow(shelf: Monitored): LiveStatus {
   return async () => {
     if (policies !== shelf.policies) {
       policies = shelf.policies;
+      windowed = new Set(policies.filter(({ window }) => window).map(({ name }) => name));
       read = cached(shelf.store.tuning.billed ? BILLED_LIFE : LIFE, () => {
         news.clear();
         return shelf.status();

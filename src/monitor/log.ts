@@ -2,9 +2,10 @@ import { type Logger, pino } from 'pino';
 import pretty from 'pino-pretty';
 import type { EventMap } from '../engine/events.ts';
 import type { PolicyState } from '../engine/report.ts';
+import { counted } from '../engine/wording.ts';
 import { formatDuration, MINUTE, SECOND } from '../policy/duration.ts';
 import type { Monitored } from './monitored.ts';
-import { counted, oneLine } from './wording.ts';
+import { oneLine } from './one-line.ts';
 
 /** What `logEvents` needs of a logger. Any pino logger fits. */
 export type EventLogger = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;
@@ -48,11 +49,8 @@ function logRemovals(shelf: Pick<Monitored, 'on'>, logger: EventLogger): { flush
     for (const [policy, sum] of sums) {
       const dropped = sum.partitions > 0 ? ` in ${counted(sum.partitions, 'partition')}` : '';
       const late = `at most ${formatDuration(sum.worstLatenessMs, 2)} late`;
-      const left = sum.left ? ` About ${counted(sum.left, 'record')} to go.` : '';
-      logger.info(
-        { event: 'removed', policy, ...sum },
-        `Removed ${counted(sum.removed, 'record')}${dropped}, ${late}.${left}`,
-      );
+      const left = sum.left ? ` About ${counted(sum.left)} to go.` : '';
+      logger.info({ event: 'removed', policy, ...sum }, `Removed ${counted(sum.removed)}${dropped}, ${late}.${left}`);
     }
     sums.clear();
   };
@@ -91,8 +89,8 @@ export function logEvents(shelf: Pick<Monitored, 'on'>, logger: EventLogger): ()
     shelf.on('state', ({ policy, state, hold, error }) => {
       const [level, words] = STATES[state];
       const cause = hold ?? error;
-      if (state === 'active') lastFailures.delete(policy);
-      logger[level](
+      if (!error) lastFailures.delete(policy);
+      logger[error ? 'error' : level](
         { event: 'state', policy, state, code: error?.code, hint: cause?.hint },
         cause ? `${words} ${cause.message}` : words,
       );
@@ -120,7 +118,7 @@ export function logEvents(shelf: Pick<Monitored, 'on'>, logger: EventLogger): ()
       removals.flush();
       logger[ok ? 'info' : 'warn'](
         { event: 'swept', ok, dryRun, removed, tookMs: took },
-        `The sweep removed ${counted(removed, 'record')} in ${formatDuration(took, 2)}.`,
+        `The sweep removed ${counted(removed)} in ${formatDuration(took, 2)}.`,
       );
     }),
   ];

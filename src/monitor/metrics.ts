@@ -3,7 +3,7 @@ import type { PolicyState, PolicyStatus, Status } from '../engine/report.ts';
 import { SECOND } from '../policy/duration.ts';
 import { ShelflifeError } from '../policy/error.ts';
 import { liveStatus } from './live-status.ts';
-import type { Monitored } from './monitored.ts';
+import { type Monitored, overhear } from './monitored.ts';
 
 export interface MetricsOptions {
   /** prom-client's global registry by default. */
@@ -93,20 +93,21 @@ function eventMetrics(shelf: Monitored, prefix: string) {
   const stuck = new Gauge(perPolicy('stuck_records', 'Records that cannot expire and need attention.'));
   for (const { name: policy } of shelf.policies) lateness.zero({ policy });
 
+  const on = overhear(shelf);
   const off = [
-    shelf.on('removed', ({ policy, count, partitions = [], lateness: samples }) => {
+    on('removed', ({ policy, count, partitions = [], lateness: samples }) => {
       removed.inc({ policy }, count);
       dropped.inc({ policy }, partitions.length);
       const histogram = lateness.labels({ policy });
       for (const sample of samples) histogram.observe(sample / SECOND);
     }),
-    shelf.on('failure', ({ policy = '' }) => failures.inc({ policy })),
-    shelf.on('stuck', ({ policy, stuck: groups }) => {
+    on('failure', ({ policy = '' }) => failures.inc({ policy })),
+    on('stuck', ({ policy, stuck: groups }) => {
       const count = groups.reduce((sum, group) => sum + (group.attention ? Math.max(group.count, 1) : 0), 0);
       stuck.set({ policy }, count);
     }),
     // Only the lease holder looks again, so what a former one saw would never be corrected.
-    shelf.on('lease', ({ policy, held }) => held || stuck.remove({ policy })),
+    on('lease', ({ policy, held }) => held || stuck.remove({ policy })),
   ];
   return { metrics: { removed, dropped, failures, lateness, stuck }, off };
 }

@@ -2,13 +2,12 @@ import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import pRetry from 'p-retry';
 import type { Core } from '../../engine/core.ts';
-import { Ledger } from '../../engine/ledger.ts';
 import { MINUTE } from '../../policy/duration.ts';
 import { ShelflifeError } from '../../policy/error.ts';
 import type { Channel } from './channels.ts';
-import { hostState } from './host-state.ts';
-import { type Book, type Condition, type Incidents, type Observations, record, type Sender } from './incident.ts';
+import { type Book, type Incidents, type Observations, record, type Sender } from './incident.ts';
 import { toNotice } from './notice.ts';
+import type { Outage } from './outage.ts';
 import { isOutvoted } from './rolling-deploy.ts';
 
 const LONGEST_WAIT = 5 * MINUTE;
@@ -22,38 +21,26 @@ export class Dispatcher {
   readonly #core: Core;
   readonly #channels: ReadonlyMap<string, Channel>;
   readonly #firstWait: number;
-  readonly #speaksForOutage: (lasted: number) => boolean;
+  readonly #outage: Outage;
   readonly #id = randomUUID();
-  readonly #hostBook: Book;
   /** What is not yet recorded. A policy also stays here, with nothing seen, while it is owed a notice. */
   readonly #queue = new Map<string, Observations>();
-  #outage: { condition: Condition; since: number } | undefined;
   #rounds: Promise<void> = Promise.resolve();
   #retries = 0;
   #timer: NodeJS.Timeout | undefined;
   #stopped = false;
 
-  constructor(
-    core: Core,
-    channels: ReadonlyMap<string, Channel>,
-    firstWait: number,
-    speaksForOutage: (lasted: number) => boolean,
-  ) {
+  constructor(core: Core, channels: ReadonlyMap<string, Channel>, outage: Outage, firstWait: number) {
     this.#core = core;
     this.#channels = channels;
+    this.#outage = outage;
     this.#firstWait = firstWait;
-    this.#speaksForOutage = speaksForOutage;
-    this.#hostBook = {
-      ledger: new Ledger({ ...hostState(), list: async () => new Map() }),
-      key: core.store.label,
-      now: Date.now,
-    };
   }
 
   /** Resolves after the round that takes these in. Never rejects. */
   report(observations: Iterable<readonly [policy: string, seen: Observations]>): Promise<void> {
     for (const [policy, seen] of observations) this.#queue.set(policy, { ...this.#queue.get(policy), ...seen });
-    this.#rounds = this.#rounds.then(() => this.#round());
+    if (!this.#stopped) this.#rounds = this.#rounds.then(() => this.#round());
     return this.#rounds;
   }
 
@@ -82,13 +69,13 @@ export class Dispatcher {
       }
       // The outage speaks for this failure: recording it once the database is back would alert a second time.
       const { failed, ...others } = seen;
-      if (failed) this.#outage ??= { condition: failed, since: performance.now() };
+      if (failed) this.#outage.suspect(failed);
       putBack(policy, failed ? others : seen);
     };
     await pMap(batch, recordOne, { concurrency: AT_ONCE });
 
-    const isBack = batch.length > 0 && !isAway;
-    const isTold = await this.#recordOutage(isBack).catch(() => false);
+    const contact = batch.length > 0 ? !isAway : undefined;
+    const isTold = await this.#outage.update(contact, this.#sender(undefined)).catch(() => false);
     if (this.#stopped || (isTold && this.#queue.size === 0)) {
       this.#retries = 0;
     } else {
@@ -109,14 +96,6 @@ export class Dispatcher {
     const mustWait = held !== undefined && (await isOutvoted(this.#core, policy, held, open));
     const isSent = await record(book, mustWait ? others : seen, this.#sender(policy));
     return mustWait ? { held } : isSent ? undefined : {};
-  }
-
-  async #recordOutage(isBack: boolean): Promise<boolean> {
-    if (isBack) this.#outage = undefined;
-    const outage = this.#outage;
-    if (outage && !this.#speaksForOutage(performance.now() - outage.since)) return false;
-    const failed = outage?.condition ?? (isBack ? null : undefined);
-    return record(this.#hostBook, { failed }, this.#sender(undefined));
   }
 
   #sender(policy: string | undefined): Sender {

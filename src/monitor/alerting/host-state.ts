@@ -6,8 +6,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { State } from '../../engine/store.ts';
 import { SECOND } from '../../policy/duration.ts';
 
-export type HostState = Pick<State, 'get' | 'swap'>;
-
 /** A lock is held for microseconds. One this old was left by a process that died. */
 const ABANDONED = 5 * SECOND;
 
@@ -46,7 +44,7 @@ async function swapFile(file: string, expected: string | undefined, next: string
  * State that the processes of one host share without the database, in its temporary folder. Where that cannot be
  * used it is this process's alone, since an alert that is sent twice is better than none.
  */
-export function hostState(): HostState {
+export function hostState(): State {
   let memory: Map<string, string | undefined> | undefined;
   return {
     async get(key) {
@@ -57,6 +55,7 @@ export function hostState(): HostState {
       }
       return memory.get(key);
     },
+    list: () => Promise.reject(new Error('Files are named by a hash of their key, so keys cannot be listed.')),
     async swap(key, expected, next) {
       try {
         if (!memory) return await swapFile(fileOf(key), expected, next);

@@ -1,5 +1,5 @@
 import { formatDuration } from '../../policy/duration.ts';
-import { oneLine } from '../wording.ts';
+import { oneLine } from '../one-line.ts';
 import type { Incident, Kind } from './incident.ts';
 
 export interface Notice {

@@ -1,26 +1,21 @@
 import type { Core } from '../../engine/core.ts';
-import type { PolicyReport, PolicyState, Stuck, Trouble } from '../../engine/report.ts';
+import type { EventMap } from '../../engine/events.ts';
+import type { Hold, PolicyReport, Stuck, Trouble } from '../../engine/report.ts';
+import { adviceWhenBehind } from '../../engine/tenure.ts';
 import { DAY, formatDuration } from '../../policy/duration.ts';
 import type { Policy } from '../../policy/policy.ts';
-import type { Condition, Observations } from './incident.ts';
+import type { Observations } from './incident.ts';
 
-const BLOCKED: Condition = {
-  message: 'Its outbox is full, so nothing more is removed.',
-  hint: 'Mend the handler, webhook or archive that takes its records.',
-};
-const CATCH_UP = 'Raise its `rate` or `concurrency`, widen its `window`, or give sweeps a longer budget.';
+const held = ({ message, hint, fingerprint }: Hold): Observations => ({ held: { message, hint, fingerprint } });
+const failed = ({ message, hint }: Trouble): Observations => ({ failed: { message, hint } });
+const late = (policy: Policy, by: string): Observations => ({
+  late: { message: `A record is overdue by ${by}.`, hint: adviceWhenBehind(policy) },
+});
 
-const toCondition = ({ message, hint }: Pick<Trouble, 'message' | 'hint'>): Condition => ({ message, hint });
-
-/** A policy that is not trying to delete says nothing of whether deleting works, or of whether it is approved. */
-export function fromState(
-  state: PolicyState | PolicyReport['state'],
-  { hold, error }: Pick<PolicyReport, 'hold' | 'error'>,
-): Observations {
-  if (hold) return { failed: null, held: { ...toCondition(hold), fingerprint: hold.fingerprint } };
-  if (state === 'blocked') return { failed: toCondition(error ?? BLOCKED), held: null };
-  if (error) return { failed: toCondition(error) };
-  return state === 'paused' ? {} : state === 'waiting' ? { held: null } : { failed: null, held: null };
+/** A worker without the lease is `active` too, so that state ends only a failure which this worker saw itself. */
+export function fromState({ hold, error }: EventMap['state'], before: EventMap['state'] | undefined): Observations {
+  if (error) return failed(error);
+  return { ...(before?.error && { failed: null }), ...(hold ? held(hold) : { held: null }) };
 }
 
 export function fromStuck(stuck: readonly Stuck[]): Observations {
@@ -29,30 +24,34 @@ export function fromStuck(stuck: readonly Stuck[]): Observations {
   return { stuck: groups.length > 0 ? { message: join('message'), hint: join('hint') } : null };
 }
 
-/** With a `window`, a record is late only once a whole window has passed it by. */
-const allowance = (policy: Policy, lateAfter: number): number => lateAfter + (policy.window ? DAY : 0);
-
-const late = (by: string): Observations => ({ late: { message: `A record is overdue by ${by}.`, hint: CATCH_UP } });
-
 /** It has to come well under the limit to have caught up, or a worker that hovers there would alert without end. */
 export function fromLateness(policy: Policy, lateness: number, lateAfter: number): Observations {
-  const limit = allowance(policy, lateAfter);
-  if (lateness > limit) return late(formatDuration(lateness, 2));
-  return lateness <= limit - lateAfter / 2 ? { late: null } : {};
+  if (lateness > lateAfter) return late(policy, formatDuration(lateness, 2));
+  return lateness <= lateAfter / 2 ? { late: null } : {};
+}
+
+/** With a `window`, a record is late only once a whole window has passed it by. Never rejects. */
+export async function askIfLate(core: Core, name: string, lateAfter: number): Promise<Observations> {
+  try {
+    const policy = core.policy(name);
+    const limit = lateAfter + (policy.window ? DAY : 0);
+    const overdue = await core.sweeper(policy).count((await core.clock.now()) - limit, 1);
+    return overdue > 0 ? late(policy, `more than ${formatDuration(limit)}`) : { late: null };
+  } catch {
+    return {};
+  }
 }
 
 export async function fromSweep(core: Core, report: PolicyReport, lateAfter: number): Promise<Observations> {
-  const seen = fromState(report.state, report);
-  if (report.state === 'done') return { ...seen, ...fromStuck(report.stuck), late: null };
-  // A sweep that ended early may not have looked for records that cannot expire.
-  if (report.stuck.some(({ attention }) => attention)) Object.assign(seen, fromStuck(report.stuck));
-  if (report.state !== 'stopped') return seen;
-  try {
-    const policy = core.policy(report.policy);
-    const limit = allowance(policy, lateAfter);
-    const overdue = await core.sweeper(policy).count((await core.clock.now()) - limit, 1);
-    return { ...seen, ...(overdue > 0 ? late(`more than ${formatDuration(limit)}`) : { late: null }) };
-  } catch {
-    return seen;
-  }
+  const { policy, state, removed, hold, error, stuck } = report;
+  const hasWorked = state === 'done' || removed > 0;
+  const wasStoppedEarly = state === 'stopped' && !hasWorked;
+  const isProbed = state !== 'stopped' && state !== 'failed';
+  return {
+    ...(error ? failed(error) : hasWorked && { failed: null }),
+    ...(hold ? held(hold) : state !== 'failed' && !wasStoppedEarly && { held: null }),
+    ...(isProbed && fromStuck(stuck)),
+    ...(state === 'done' && { late: null }),
+    ...((state === 'stopped' || state === 'waiting') && (await askIfLate(core, policy, lateAfter))),
+  };
 }

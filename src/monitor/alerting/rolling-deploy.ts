@@ -1,4 +1,5 @@
 import type { Core } from '../../engine/core.ts';
+import { isLive } from '../../engine/lease.ts';
 import { fingerprintOf } from '../../policy/form.ts';
 import type { Condition, Incident } from './incident.ts';
 
@@ -16,10 +17,10 @@ export async function isOutvoted(
   const isDisputed = seen ? !open : open && policy && open.fingerprint !== fingerprintOf(policy);
   if (!isDisputed) return false;
 
-  const [{ policies, workers }, now] = await Promise.all([core.ledger.snapshot(), core.clock.now()]);
+  const [{ policies, workers }, now] = await Promise.all([core.ledger.snapshot(), core.store.now()]);
   const { approved, superseded = [] } = policies.get(name) ?? {};
   const isRun = (fingerprint = ''): boolean =>
-    [...workers.values()].some(({ until, runs }) => until > now && runs.includes(fingerprint));
+    [...workers.values()].some((worker) => isLive(worker, now) && worker.runs.includes(fingerprint));
   if (seen) return superseded.includes(seen.fingerprint ?? '') && isRun(approved?.fingerprint);
   return open?.fingerprint !== approved?.fingerprint && isRun(open?.fingerprint);
 }

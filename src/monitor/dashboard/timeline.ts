@@ -65,10 +65,7 @@ export class Timeline {
   /** Takes in what other workers have removed since the status before. */
   follow({ policies, workers }: Status): void {
     const index = currentIndex();
-    for (const { policy, worker, removed, recentLateness } of policies as (Status['policies'][0] & {
-      removed?: number;
-      recentLateness?: number;
-    })[]) {
+    for (const { policy, worker, removed, recentLateness } of policies) {
       const seenAt = workers.find(({ id }) => id === worker)?.seenAt;
       const before = this.#heartbeats.get(policy);
       if (worker === undefined || seenAt === undefined || removed === undefined) continue;

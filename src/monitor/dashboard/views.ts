@@ -1,9 +1,11 @@
-import type { Stuck, Trouble } from '../../engine/report.ts';
-import { DAY, HOUR, MINUTE } from '../../policy/duration.ts';
+import type { Stuck } from '../../engine/report.ts';
+import { BEHIND } from '../../engine/tenure.ts';
+import { toTrouble } from '../../engine/wording.ts';
+import { DAY, MINUTE } from '../../policy/duration.ts';
 import type { Policy } from '../../policy/policy.ts';
 import { cached } from '../cached.ts';
 import { liveStatus } from '../live-status.ts';
-import type { Monitored } from '../monitored.ts';
+import { type Monitored, overhear } from '../monitored.ts';
 import { createForecast } from './forecast.ts';
 import { SLOT, Timeline } from './timeline.ts';
 
@@ -13,7 +15,6 @@ type View = (policy: string | undefined) => Promise<object>;
 const MINUTE_OF_SLOTS = MINUTE / SLOT;
 
 const namesOf = (policies: readonly Policy[]): string[] => policies.map(({ name }) => name);
-const toTrouble = ({ code, message, hint }: Trouble): Trouble => ({ code, message, hint });
 
 /** The page's data, by file name. The database is asked only while someone looks. No view holds a record or its id. */
 export function createViews(shelf: Monitored): Map<string, View> {
@@ -23,13 +24,14 @@ export function createViews(shelf: Monitored): Map<string, View> {
   const doctor = cached(shelf.store.tuning.billed ? DAY : 5 * MINUTE, async () => {
     const { findings } = await shelf.doctor();
     return {
-      at: await shelf.now(),
+      at: Number(await shelf.now()),
       findings: findings.map(({ severity, collection, message, fix }) => ({ severity, collection, message, fix })),
     };
   });
   const stuck = new Map<string, readonly Stuck[]>();
-  shelf.on('stuck', (event) => stuck.set(event.policy, event.stuck));
-  shelf.on('lease', ({ policy, held }) => held || stuck.delete(policy));
+  const on = overhear(shelf);
+  on('stuck', (event) => stuck.set(event.policy, event.stuck));
+  on('lease', ({ policy, held }) => held || stuck.delete(policy));
 
   const chosen = (name: string | undefined): readonly Policy[] =>
     shelf.policies.filter((policy) => name === undefined || policy.name === name);
@@ -42,14 +44,14 @@ export function createViews(shelf: Monitored): Map<string, View> {
     return {
       ...value,
       countedAt: value.now,
-      now: await shelf.now().catch(() => value.now),
+      now: await shelf.now().then(Number, () => value.now),
       slot: SLOT,
       series: timeline.series(namesOf(chosen(name))),
       lastMinute: timeline.series(namesOf(shelf.policies), MINUTE_OF_SLOTS),
       policies: value.policies.map((policy) => ({
         ...policy,
         // Outside its window a policy builds up a day's backlog by design.
-        late: (policy.lateness ?? 0) > MINUTE + (windowed.has(policy.policy) ? 24 * HOUR : 0),
+        late: (policy.lateness ?? 0) > BEHIND + (windowed.has(policy.policy) ? DAY : 0),
         recent: timeline.series([policy.policy], MINUTE_OF_SLOTS).perSecond,
         stuck: (stuck.get(policy.policy) ?? [])
           .filter(({ attention }) => attention)

@@ -20,8 +20,9 @@ const figure = (label, value) => h('div', h('dt', label), h('dd', value));
 /** `bdi` keeps a right-to-left name from reordering the words around it. */
 const name = (text) => h('bdi', text);
 
-function stateOf({ state, late, outbox, stuck, worker }) {
+function stateOf({ state, error, late, outbox, stuck, worker }) {
   if (STATES[state]) return STATES[state];
+  if (error) return ['bad', 'Failing'];
   if (late) return ['warn', 'Late'];
   if (outbox?.parked > 0) return ['warn', 'Records parked'];
   if (stuck.length > 0) return ['warn', 'Cannot expire'];
