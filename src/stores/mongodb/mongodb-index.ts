@@ -29,7 +29,7 @@ export function fitsPartialIndex({ operator, value }: Condition): boolean {
 }
 
 /** A partial index's filter as single tests, in the shape of conditions. */
-function testsOf(filter: Document): Document[] {
+export function testsOf(filter: Document): Document[] {
   return Object.entries(filter).flatMap(([field, test]) => {
     if (field === '$and') return (test as Document[]).flatMap(testsOf);
     const operators = test !== null && Object.keys(test)[0]?.startsWith('$') ? test : { $eq: test };

@@ -73,6 +73,19 @@ export function mongodbTable(connection: MongodbConnection, policy: FieldPolicy)
       return connection.on(name, (collection) => swapDocument(collection, toKey(id), match, next && toDocument(next)));
     },
 
+    async extend(changes) {
+      const writes = changes.map(({ id, above, time }) => ({
+        updateOne: {
+          filter: { _id: toKey(id), [field]: { $gt: above } },
+          update: { $max: { [field]: time } } as Document,
+        },
+      }));
+      const { matchedCount } = await connection.on(name, (collection) =>
+        collection.bulkWrite(writes, { ordered: false }),
+      );
+      return matchedCount === changes.length;
+    },
+
     async page(after, limit) {
       const filter = { _id: after === undefined ? { $gte: '' } : { $gt: toKey(after) } };
       const options = { sort: { _id: 1 }, limit, batchSize: limit + 1 } as const;
