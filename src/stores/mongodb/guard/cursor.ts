@@ -1,0 +1,67 @@
+import type { Document } from 'mongodb';
+import { ShelflifeError } from '../../../policy/error.ts';
+import { hide, nowIn } from './hiding.ts';
+import { HARMLESS_ON_CURSOR, override } from './method-lists.ts';
+import { PipelineGuard } from './pipeline.ts';
+import { refusal } from './refusal.ts';
+import { policiesOf, type Scope } from './scope.ts';
+
+/** The methods that send a cursor's query. Each builds its command before it first waits. */
+const SENDERS = ['_initialize', 'explain', 'count'];
+
+/** Where a kind of cursor keeps its query, and what is sent in its place. */
+interface Kind {
+  readonly key: string;
+  rewrite(scope: Scope, cursor: Document, now: number): unknown;
+}
+
+export const FIND: Kind = {
+  key: 'cursorFilter',
+  rewrite(scope, { cursorFilter, cursorOptions }, now) {
+    if (cursorOptions.tailable && policiesOf(scope).length > 0) throw refusal('A tailable cursor');
+    return hide(scope, cursorFilter ?? {}, now);
+  },
+};
+
+export const AGGREGATE: Kind = {
+  key: 'pipeline',
+  rewrite(scope, { pipeline, aggregateOptions }, now) {
+    const guard = new PipelineGuard(scope, now);
+    guard.checkTarget(aggregateOptions.out);
+    return guard.reading(scope.handle.collectionName, pipeline);
+  },
+};
+
+/**
+ * The cursor keeps the user's own query, which can be changed, cloned and rewound as ever. The guarded query takes
+ * its place only for the instant in which a command is built, with the time and the policies of that instant.
+ */
+export function guardCursor<T extends Document>(scope: Scope, kind: Kind, cursor: T): T {
+  const inner: Document = cursor;
+  if (!(kind.key in inner && '_initialize' in inner)) {
+    throw new ShelflifeError(
+      'UNSUPPORTED',
+      'shelflife cannot guard the cursors of this version of the MongoDB driver.',
+      {
+        hint: 'Use version 6.20 or later of the driver, and update shelflife.',
+      },
+    );
+  }
+  const { clone } = inner;
+  const methods: Document = { clone: () => guardCursor(scope, kind, clone.call(cursor)) };
+  for (const name of SENDERS) {
+    const send = inner[name];
+    if (!send) continue;
+    methods[name] = async (...args: unknown[]) => {
+      const now = await nowIn(scope);
+      const own = inner[kind.key];
+      inner[kind.key] = kind.rewrite(scope, inner, now);
+      try {
+        return send.apply(cursor, args);
+      } finally {
+        inner[kind.key] = own;
+      }
+    };
+  }
+  return override(cursor, methods, HARMLESS_ON_CURSOR);
+}

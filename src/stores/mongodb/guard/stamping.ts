@@ -1,0 +1,125 @@
+import type { Document } from 'mongodb';
+import { matchesWhere } from '../../../policy/expiry.ts';
+import type { FieldPolicy } from '../../../policy/policy.ts';
+import { checkWrittenTime, stampFor } from '../../../policy/stamp.ts';
+import { readTime } from '../../../policy/time-format.ts';
+import { type Assignment, assignedTo, assignmentsOf, COMPUTED, upserted } from './assignments.ts';
+import type { Write } from './scope.ts';
+import { fieldsOf, hasOperators, seedOf, valuesAt, withValue } from './written-document.ts';
+
+interface TimeField {
+  readonly name: string;
+  readonly path: readonly string[];
+  readonly now: number;
+  /** The policies that read the field, each with the stamp that it gives once that has been needed. */
+  readonly readers: { policy: FieldPolicy; stamp?: unknown }[];
+}
+
+/** Checks and stamps the writes of one moment. The caller's own objects are never changed. */
+export class Stamper {
+  readonly #fields: TimeField[] = [];
+
+  constructor(policies: readonly FieldPolicy[], now: number) {
+    for (const policy of policies) {
+      const reader = { policy };
+      const known = this.#fields.find(({ name }) => name === policy.field);
+      if (known) known.readers.push(reader);
+      else this.#fields.push({ name: policy.field, path: policy.field.split('.'), now, readers: [reader] });
+    }
+  }
+
+  /** The write's document or update, as it goes to the driver. */
+  change({ kind, filter, change, options }: Write): unknown {
+    // What the driver would refuse goes to it as it is.
+    if (kind === 'update') {
+      if (!Array.isArray(change) && !hasOperators(change)) return change;
+      return this.#fields.reduce((update, field) => stampUpdate(field, update, filter, options.upsert), change);
+    }
+    if (!fieldsOf(change)) return change;
+    return this.stamps(change).reduce((record, [{ path }, stamp]) => withValue(record, path, stamp), change);
+  }
+
+  /** The fields that a whole document lacks, and what it gets in each. */
+  stamps(record: unknown): [field: TimeField, stamp: unknown][] {
+    const stamps: [TimeField, unknown][] = [];
+    for (const field of this.#fields) {
+      const stamp = stampDue(field, record);
+      if (stamp !== undefined) stamps.push([field, stamp]);
+    }
+    return stamps;
+  }
+}
+
+/** Refuses a value that no policy on the field can read. A whole `record` that `where` spares may hold anything. */
+function check({ readers }: TimeField, values: readonly unknown[], record?: unknown): void {
+  for (const value of values) {
+    if (value === undefined || value === COMPUTED) continue;
+    const known = Array.isArray(value) ? value.filter((element) => element !== COMPUTED) : value;
+    const refusals: unknown[] = [];
+    for (const { policy } of readers) {
+      try {
+        checkWrittenTime(policy, known);
+      } catch (error) {
+        refusals.push(error);
+      }
+    }
+    if (refusals.length < readers.length) continue;
+    if (!record || readers.some(({ policy }) => matchesWhere(policy.where, fieldsOf(record)))) throw refusals[0];
+  }
+}
+
+/** Any one policy expires a record, so of those whose `where` it matches the earliest stamp wins. */
+function stampOf({ readers, now }: TimeField, record: unknown): unknown {
+  const time = ({ policy, stamp }: TimeField['readers'][number]): number => Number(readTime(stamp, policy));
+  const matching = readers.filter(({ policy }) => matchesWhere(policy.where, fieldsOf(record)));
+  for (const reader of matching) reader.stamp ??= stampFor(reader.policy, now);
+  return matching.filter(({ stamp }) => stamp !== undefined).sort((one, other) => time(one) - time(other))[0]?.stamp;
+}
+
+/** Checks what a whole record holds in the field, and gives its stamp if it holds nothing. */
+function stampDue(field: TimeField, record: unknown): unknown {
+  const values = valuesAt(record, field.path);
+  check(field, values, record);
+  return values.every((value) => value === undefined) ? stampOf(field, record) : undefined;
+}
+
+function stampUpdate(field: TimeField, update: unknown, filter: unknown, upsert: unknown): unknown {
+  const assignments = assignmentsOf(update);
+  const touching = assignments.filter((assignment) => assignedTo(assignment, field.path).length > 0);
+  // In a pipeline, a later stage may convert what an earlier one has set.
+  for (const assignment of Array.isArray(update) ? touching.slice(-1) : touching) {
+    // An increment is a span, not a time: only its type can be wrong.
+    const counts = assignment.operator === '$inc' || assignment.operator === '$mul';
+    if (counts && field.readers.some(({ policy }) => policy.format === 'millis' || policy.format === 'seconds'))
+      continue;
+    check(field, counts ? [1] : assignedTo(assignment, field.path));
+  }
+  if (!upsert) return update;
+
+  const stamp = stampDue(field, upserted(filter, assignments));
+  if (stamp === undefined) return update;
+  return Array.isArray(update)
+    ? stampPipeline(field, update, touching, seedOf(filter), stamp)
+    : stampOperators(field, fieldsOf(update) as Document, touching[0], stamp);
+}
+
+function stampOperators({ name, path }: TimeField, update: Document, touching: Assignment | undefined, stamp: unknown) {
+  if (!touching) return withValue(update, ['$setOnInsert', name], stamp);
+  const { operator, path: target, value } = touching;
+  // Any other operator leaves the field out on purpose, and MongoDB refuses two operators on one path.
+  if (operator !== '$set' && operator !== '$setOnInsert') return update;
+  return withValue(update, [operator, target.join('.')], withValue(value, path.slice(target.length), stamp));
+}
+
+function stampPipeline(field: TimeField, stages: unknown[], touching: Assignment[], seed: Document, stamp: unknown) {
+  if (touching.some(({ path }) => path.length >= field.path.length)) return stages;
+  // A pipeline that makes the document anew is a replacement, and is stamped like one.
+  if (touching.length > 0) {
+    const missing = { $eq: [{ $type: `$${field.name}` }, 'missing'] };
+    return [...stages, { $set: { [field.name]: { $cond: [missing, stamp, `$${field.name}`] } } }];
+  }
+  // A pipeline has no $setOnInsert. The document is new if it holds nothing but what the filter gave it.
+  const fresh = { $lte: [{ $size: { $objectToArray: '$$ROOT' } }, Object.keys(seed).length] };
+  const stamped = { $mergeObjects: ['$$ROOT', { $literal: withValue(seed, field.path, stamp) }] };
+  return [{ $replaceWith: { $cond: [fresh, stamped, '$$ROOT'] } }, ...stages];
+}
