@@ -23,10 +23,13 @@ const STATES: Record<PolicyState, [level: keyof EventLogger, words: string]> = {
   failed: ['error', 'Failed.'],
 };
 
-/** Logs to stdout: JSON lines or, on a terminal and without `json`, lines for people. */
+/**
+ * Logs to stdout: JSON lines or, on a terminal, lines for people. With `json` they are JSON lines on stderr, which
+ * leaves stdout to a command's one JSON value.
+ */
 export function createLogger({ json = false }: { json?: boolean } = {}): Logger {
   const options = { timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level: string) => ({ level }) } };
-  if (json || !process.stdout.isTTY) return pino(options, pino.destination({ sync: true }));
+  if (json || !process.stdout.isTTY) return pino(options, pino.destination({ dest: json ? 2 : 1, sync: true }));
   const readable = pretty({
     sync: true,
     colorize: process.stdout.hasColors(),
