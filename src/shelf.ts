@@ -5,7 +5,7 @@ import type { Explanation } from './doctor/explain.ts';
 import type { Plan, PlanOptions } from './doctor/plan.ts';
 import type { Approve } from './engine/approval.ts';
 import type { Clock } from './engine/clock.ts';
-import type { EventMap } from './engine/events.ts';
+import type { EventMap, ListenOptions } from './engine/events.ts';
 import type { ExpireHandler } from './engine/outbox/outbox.ts';
 import type { Hold, Status, SweepReport, Trouble } from './engine/report.ts';
 import type { Store } from './engine/store.ts';
@@ -59,7 +59,11 @@ export interface Shelf<Name extends string = string> {
   /** Replaces the named policies while running, under the approval rule, and says how each stands. */
   update(policies: Partial<Record<Name, PolicyConfig>>, options?: UpdateOptions): Promise<PolicyUpdate[]>;
   /** Listens to an event, until the returned function is called. */
-  on<K extends keyof EventMap>(event: K, listener: (event: EventMap<Name>[K]) => unknown): () => void;
+  on<K extends keyof EventMap>(
+    event: K,
+    listener: (event: EventMap<Name>[K]) => unknown,
+    options?: ListenOptions,
+  ): () => void;
   /** The database's time. */
   now(): Promise<Date>;
 

@@ -116,6 +116,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
       worker ??= new Worker(core);
       started ??= worker.start(approve).catch((error: unknown) => {
         [worker, started] = [undefined, undefined];
+        if (!core.closing.aborted) core.fail(undefined, error);
         throw error;
       });
       await started;
@@ -140,7 +141,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
       return updates;
     },
 
-    on: (event, listener) => core.events.on(event, listener as (event: unknown) => unknown),
+    on: (event, listener, how) => core.events.on(event, listener as (event: unknown) => unknown, how),
     now: async () => new Date(await ready().clock.now()),
 
     guard: ((handle: unknown) => store.guard(handle, core)) as Shelf['guard'],

@@ -3,6 +3,7 @@ import { type ConfigFile, readConfig } from '../config/load-config.ts';
 import type { Core } from '../engine/core.ts';
 import type { Shelf } from '../shelf.ts';
 import { coreOf, shelflife } from '../shelflife.ts';
+import { printError } from './output.ts';
 
 /** The options that every command takes. */
 export interface Globals {
@@ -38,8 +39,10 @@ export async function withShelf<Options = object>(
   } catch (error) {
     throw config ? config.locate(error) : error;
   }
-  // A command prints its own errors.
-  shelf.on('failure', () => undefined);
+  // A command prints the errors that stop it or a policy. An alert that was not sent stops neither.
+  shelf.on('failure', ({ policy, error }) => {
+    if (policy === undefined && error.code === 'DELIVERY' && command.name() !== 'run') printError(error, false);
+  });
   try {
     if (!(await work({ shelf, core: coreOf(shelf), options, config }))) process.exitCode = 1;
   } finally {

@@ -28,31 +28,46 @@ export interface EventMap<Name extends string = string> {
 
 type Listener = (event: never) => unknown;
 
+export interface ListenOptions {
+  /** The listener only takes note, as for a metric, so trouble is still raised as a process warning. */
+  passive?: boolean;
+}
+
+type Role = 'active' | 'passive' | 'fallback';
+
 /** Unlike an EventEmitter, a listener that throws or rejects cannot hurt the worker. */
 export class Events {
-  readonly #listeners = new Map<keyof EventMap, Set<Listener>>();
-  readonly #fallbacks = new Map<keyof EventMap, Listener[]>();
+  readonly #listeners = new Map<keyof EventMap, Map<Listener, Role>>();
 
-  on<K extends keyof EventMap>(name: K, listener: (event: EventMap[K]) => unknown): () => void {
-    const listeners = this.#listeners.get(name) ?? new Set();
-    this.#listeners.set(name, listeners.add(listener));
-    return () => void listeners.delete(listener);
+  on<K extends keyof EventMap>(
+    name: K,
+    listener: (event: EventMap[K]) => unknown,
+    options: ListenOptions = {},
+  ): () => void {
+    return this.#add(name, listener, options.passive ? 'passive' : 'active');
   }
 
-  /** Sets the listener that gets an event while no other does. */
+  /** Adds a listener that gets the event only while it is not heard. */
   otherwise<K extends keyof EventMap>(name: K, listener: (event: EventMap[K]) => unknown): void {
-    this.#fallbacks.set(name, [listener]);
+    this.#add(name, listener, 'fallback');
   }
 
   isHeard(name: keyof EventMap): boolean {
-    return (this.#listeners.get(name)?.size ?? 0) > 0;
+    return [...(this.#listeners.get(name)?.values() ?? [])].includes('active');
   }
 
   emit<K extends keyof EventMap>(name: K, event: EventMap[K]): void {
-    for (const listener of (this.isHeard(name) ? this.#listeners : this.#fallbacks).get(name) ?? []) {
+    for (const [listener, role] of this.#listeners.get(name) ?? []) {
+      if (role === 'fallback' && this.isHeard(name)) continue;
       (async () => listener(event as never))().catch((error: unknown) => {
         process.emitWarning(`A listener for shelflife's "${name}" event threw: ${error}`, 'ShelflifeWarning');
       });
     }
+  }
+
+  #add(name: keyof EventMap, listener: Listener, role: Role): () => void {
+    const listeners = this.#listeners.get(name) ?? new Map<Listener, Role>();
+    this.#listeners.set(name, listeners.set(listener, role));
+    return () => void listeners.delete(listener);
   }
 }

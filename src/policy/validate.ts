@@ -63,6 +63,11 @@ function keysAllowedAt(path: ConfigPath): string[] {
   return path.reduce(descend, [root]).flatMap((node) => Object.keys(node.properties ?? {}));
 }
 
+/** A misspelt key also leaves the right one missing, and the misspelling is the cause. */
+function cause(issues: readonly z.core.$ZodIssue[]): z.core.$ZodIssue | undefined {
+  return issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
+}
+
 function explain(issue: z.core.$ZodIssue, parent: ConfigPath): ConfigError {
   const path = [...parent, ...(issue.path as ConfigPath)];
   const inWhere = path[2] === 'where' && path.length > 3;
@@ -76,7 +81,7 @@ function explain(issue: z.core.$ZodIssue, parent: ConfigPath): ConfigError {
       return new ConfigError([...path, key], `Unknown key "${key}".`, hint);
     }
     case 'invalid_union': {
-      const inner = issue.errors.flat().find((one) => one.path.length > 0 || one.code === 'unrecognized_keys');
+      const inner = cause(issue.errors.flat().filter((one) => one.path.length > 0 || one.code === 'unrecognized_keys'));
       if (inner) return explain(inner, path);
       const hint = inWhere
         ? 'Use text, a number, true, false or null; for one of several values, { $in: [a, b] }.'
@@ -89,12 +94,12 @@ function explain(issue: z.core.$ZodIssue, parent: ConfigPath): ConfigError {
       if (DURATION_KEYS.has(path.at(-1)) && path.length > 1 && issue.expected === 'string') {
         at(path, () => parseLifetime(issue.input ?? ''));
       }
-      const cause =
+      const fault =
         issue.input === undefined ? 'is missing' : issue.input === null ? 'is empty' : 'is of the wrong kind';
       const subject = path.length > 0 ? 'This' : 'The config';
       return new ConfigError(
         path,
-        `${subject} ${cause}.`,
+        `${subject} ${fault}.`,
         `It must be ${KINDS[issue.expected] ?? `a ${issue.expected}`}.`,
       );
     }
@@ -115,7 +120,5 @@ export function validateConfig(input: unknown): Config {
   }
   const result = configSchema.safeParse(tidy(input, []), { reportInput: true });
   if (result.success) return result.data;
-  // A misspelt key also leaves the right one missing, and the misspelling is the cause.
-  const { issues } = result.error;
-  throw explain(issues.find(({ code }) => code === 'unrecognized_keys') ?? (issues[0] as z.core.$ZodIssue), []);
+  throw explain(cause(result.error.issues) as z.core.$ZodIssue, []);
 }

@@ -169,7 +169,10 @@ it('deletes only inside its window, and not while paused', async () => {
 it('says so when a trigger keeps expired rows', async () => {
   const db = await withBacklog(3);
   db.client.exec("CREATE TRIGGER keep BEFORE DELETE ON codes WHEN old.id = 'r1' BEGIN SELECT RAISE(IGNORE); END");
-  expect((await db.shelf(CODES).sweep()).policies[0]).toMatchObject({ removed: 2, left: 1 });
+  expect((await db.shelf(CODES).sweep()).policies[0]).toMatchObject({
+    removed: 2,
+    error: { message: expect.stringMatching(/trigger/) },
+  });
 });
 
 it('is not hurt by a listener that throws', async () => {
