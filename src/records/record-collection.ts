@@ -75,6 +75,12 @@ export class RecordCollection {
     return cleanings.some(Boolean) ? Promise.all(cleanings) : undefined;
   }
 
+  /** Writes a row after looking at what it replaces, and says whether it did. */
+  async replace(row: Row, ifAbsent = false): Promise<boolean> {
+    const before = await this.change(row.id, (live) => (live && ifAbsent ? LEAVE : row));
+    return !(before && ifAbsent);
+  }
+
   /** Changes one record atomically, and gives the live row that the change was made to. */
   change(id: string, change: Change): Promise<Row | undefined> {
     // Callers in this process take turns, or each round of a race would have one winner and send all others back.

@@ -36,7 +36,7 @@ function findNonJson(value: unknown): string | undefined {
   if (typeof value !== 'object') return value === undefined ? 'undefined' : `a ${typeof value}`;
   const isList = Array.isArray(value);
   if (!isList) {
-    const kind = Object.prototype.toString.call(value);
+    const kind = value.constructor === Object ? '[object Object]' : Object.prototype.toString.call(value);
     if (kind !== '[object Object]') return `an instance of ${kind.slice(8, -1)}`;
     if (typeof (value as { toJSON?: unknown }).toJSON === 'function') return undefined;
   }
@@ -47,7 +47,7 @@ function findNonJson(value: unknown): string | undefined {
   return undefined;
 }
 
-export function toJson(value: unknown): string {
+function toJson(value: unknown): string {
   const hint = 'Use objects, arrays, strings, finite numbers, booleans and null. For a Date, store its toISOString().';
   let json: string | undefined;
   let found: string | undefined;
@@ -66,6 +66,15 @@ export function toJson(value: unknown): string {
     throw new ShelflifeError('TOO_BIG', message, { hint: 'Split it, or keep it elsewhere and store its address.' });
   }
   return json;
+}
+
+/** A checked entry, which has no time yet. */
+export function toRow(entry: readonly [id: string, value: unknown]): { id: string; json: string; time: unknown } {
+  if (!Array.isArray(entry)) {
+    throw new ShelflifeError('USAGE', 'Each entry must be a pair.', { hint: 'Pass [[id, value], …] or a Map.' });
+  }
+  checkId(entry[0]);
+  return { id: entry[0], json: toJson(entry[1]), time: undefined };
 }
 
 export function fromJson<T>(json: string): T {

@@ -1,10 +1,9 @@
 import pMap from 'p-map';
 import type { Core } from '../engine/core.ts';
-import { ShelflifeError } from '../policy/error.ts';
 import type { Policy } from '../policy/policy.ts';
 import { batches, distinct } from './gathered-table.ts';
 import { type Change, LEAVE, RecordCollection } from './record-collection.ts';
-import { checkId, fromJson, toIds, toJson, toList } from './record-input.ts';
+import { checkId, fromJson, toIds, toList, toRow } from './record-input.ts';
 import { checkOptions, type Stamper, stamperOf } from './record-lifetime.ts';
 import { readPage } from './record-page.ts';
 import type { Row } from './record-table.ts';
@@ -20,6 +19,12 @@ const IN_FLIGHT = { concurrency: 100 };
 const remove: Change = () => undefined;
 const removeLive: Change = (live) => (live ? undefined : LEAVE);
 
+function stamperFor(options: SetOptions): Stamper {
+  checkOptions(options, SET_OPTIONS);
+  return stamperOf(options);
+}
+
+// `get` and `set` await only what is a promise: on SQLite little is, and each `await` would cost a part of the call.
 class PolicyRecords<T> implements Records<T> {
   readonly #core: Core;
   readonly #name: string;
@@ -34,12 +39,11 @@ class PolicyRecords<T> implements Records<T> {
 
   get hasLifetime(): boolean {
     const policy = this.#core.policy(this.#name);
-    return policy.kind === 'field' && (policy.mode === 'since' || policy.ttl !== undefined);
+    return policy.kind === 'field' && policy.stamp && (policy.mode === 'since' || policy.ttl !== undefined);
   }
 
   async get(id: string): Promise<T | undefined> {
     checkId(id);
-    // On SQLite none of these is a promise, and each needless `await` would cost a tenth of the call.
     let collection = this.#open();
     if (collection instanceof Promise) collection = await collection;
     let row = collection.table.get(id);
@@ -59,14 +63,37 @@ class PolicyRecords<T> implements Records<T> {
   }
 
   async set(id: string, value: T, options: SetOptions = {}): Promise<boolean> {
-    const [written] = await this.#write([[id, value]], options);
-    return written === true;
+    const stamp = stamperFor(options);
+    const row = toRow([id, value]);
+    let collection = this.#open();
+    if (collection instanceof Promise) collection = await collection;
+    let now = this.#core.clock.now();
+    if (now instanceof Promise) now = await now;
+    row.time = stamp(collection.policy, now);
+
+    let careful = options.ifAbsent || collection.feedsOutbox();
+    if (careful instanceof Promise) careful = await careful;
+    const written = await (careful ? collection.replace(row, options.ifAbsent) : collection.table.put([row]));
+    const cleaning = collection.wrote();
+    if (cleaning) await cleaning;
+    return written !== false;
   }
 
   async setMany(entries: Iterable<readonly [string, T]>, options: SetOptions = {}): Promise<boolean[]> {
-    const list = toList(entries);
-    if (list.every(Array.isArray)) return this.#write(list, options);
-    throw new ShelflifeError('USAGE', 'Each entry must be a pair.', { hint: 'Pass [[id, value], …] or a Map.' });
+    const stamp = stamperFor(options);
+    const rows = toList(entries).map(toRow);
+    const collection = await this.#open();
+    const time = stamp(collection.policy, await this.#core.clock.now());
+    for (const row of rows) row.time = time;
+
+    let written = rows.map(() => true);
+    if (options.ifAbsent || (await collection.feedsOutbox())) {
+      written = await pMap(rows, (row) => collection.replace(row, options.ifAbsent), IN_FLIGHT);
+    } else {
+      for (const batch of batches(distinct(rows), (row) => row.json.length)) await collection.table.put(batch);
+    }
+    await collection.wrote();
+    return written;
   }
 
   async take(id: string): Promise<T | undefined> {
@@ -139,33 +166,6 @@ class PolicyRecords<T> implements Records<T> {
     this.#policies = policies;
     this.#collection = opening;
     return opening;
-  }
-
-  async #write(entries: readonly (readonly [string, T])[], options: SetOptions): Promise<boolean[]> {
-    checkOptions(options, SET_OPTIONS);
-    const stamp = stamperOf(options);
-    const rows = entries.map(([id, value]) => {
-      checkId(id);
-      return { id, json: toJson(value), time: undefined as unknown };
-    });
-    const collection = await this.#open();
-    const time = stamp(collection.policy, await this.#core.clock.now());
-    for (const row of rows) row.time = time;
-
-    let written = rows.map(() => true);
-    if (options.ifAbsent || (await collection.feedsOutbox())) {
-      const write = async (row: Row): Promise<boolean> => {
-        const before = await collection.change(row.id, (live) => (live && options.ifAbsent ? LEAVE : row));
-        return !(before && options.ifAbsent);
-      };
-      written = await pMap(rows, write, IN_FLIGHT);
-    } else if (rows.length === 1) {
-      await collection.table.put(rows);
-    } else {
-      for (const batch of batches(distinct(rows), (row) => row.json.length)) await collection.table.put(batch);
-    }
-    await collection.wrote();
-    return written;
   }
 
   async #retime(id: string, stamp: Stamper): Promise<boolean> {

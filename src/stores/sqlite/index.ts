@@ -45,7 +45,7 @@ export function sqlite(source: string | SqliteDatabase): Store {
   const readClock = (): number => Number(connection.value(`SELECT ${NOW}`));
   return {
     dialect: sqliteDialect,
-    tuning: { stepTime: 15, firstStep: 100, largestStep: 20_000, concurrency: 1, slots: 1, billed: false },
+    tuning: { stepTime: 20, firstStep: 100, largestStep: 20_000, concurrency: 1, slots: 1, billed: false },
     label: `sqlite:${connection.path}`,
     state: sqliteState(connection),
     now: async () => connection.peek(readClock),

@@ -9,6 +9,7 @@ import { SqliteThread } from './sqlite-thread.ts';
 const PATIENCE = 5000;
 /** Reads that follow one another let the event loop turn this often. */
 const BREATH = 5;
+const FOR_READERS = 8;
 const MOST_STATEMENTS = 500;
 
 /**
@@ -20,6 +21,8 @@ export class SqliteConnection {
   readonly path: string;
   /** The connection is the user's: it is left as it was found, and never closed. */
   readonly borrowed: boolean;
+  /** Of the open transaction, and new for each: work to do just before its commit, and just after. */
+  hooks: { before: (() => void)[]; after: (() => void)[] } = { before: [], after: [] };
   readonly #statements = new Map<string, Driver.Statement>();
   #db: Database | undefined;
   #thread: SqliteThread | undefined;
@@ -89,20 +92,26 @@ export class SqliteConnection {
 
   /** Runs `work` at once if it can, and again whenever it meets a lock or the user's open transaction. */
   whenFree<T>(work: () => T): Promise<T> {
-    return this.#retry(() => {
-      if (!this.db.inTransaction) return this.#impatiently(work);
-      throw new ShelflifeError('BUSY', `Your own transaction is still open on ${this.path}.`, {
-        hint: 'shelflife never joins it. Commit before you wait for shelflife.',
-      });
+    return this.#retry(() => this.ifFree(work));
+  }
+
+  /** One attempt of `whenFree`. What it throws is not yet fit to show. */
+  ifFree<T>(work: () => T): T {
+    if (!this.borrowed || !this.db.inTransaction) return this.#impatiently(work);
+    throw new ShelflifeError('BUSY', `Your own transaction is still open on ${this.path}.`, {
+      hint: 'shelflife never joins it. Commit before you wait for shelflife.',
     });
   }
 
   /** Inside `whenFree`: makes `work` one transaction. */
   transact<T>(work: () => T): T {
     this.run('BEGIN IMMEDIATE');
+    this.hooks = { before: [], after: [] };
     try {
       const result = work();
-      this.run('COMMIT');
+      for (const hook of this.hooks.before) hook();
+      this.#commit();
+      for (const hook of this.hooks.after) hook();
       return result;
     } finally {
       if (this.db.inTransaction) this.run('ROLLBACK');
@@ -111,13 +120,12 @@ export class SqliteConnection {
 
   /** Runs SQL that may take long on another thread, or on this one if no second connection could do the same. */
   async execAside(sql: string): Promise<void> {
-    if (await this.read(() => this.#canShare())) {
+    if (await this.whenFree(() => this.#canShare())) {
       this.#thread ??= new SqliteThread(this.path);
       const thread = this.#thread;
-      await this.#retry(() => thread.exec(sql));
-    } else {
-      await this.whenFree(() => this.db.exec(sql));
+      if (await this.#retry(() => thread.exec(sql))) return;
     }
+    await this.read(() => this.db.exec(sql));
   }
 
   /** Makes the file if there is none. Only what stores its own data calls this. */
@@ -144,21 +152,36 @@ export class SqliteConnection {
     return this.#db;
   }
 
+  /** With a rollback journal, readers hold up a commit. Only one that waits a moment keeps new readers from starting. */
+  #commit(): void {
+    try {
+      this.run('COMMIT');
+    } catch (error) {
+      if (!isBusy(error) || !this.db.inTransaction) throw error;
+      this.value(`PRAGMA busy_timeout = ${FOR_READERS}`);
+      try {
+        this.run('COMMIT');
+      } finally {
+        this.value('PRAGMA busy_timeout = 0');
+      }
+    }
+  }
+
   /** Two copies of SQLite in one process undo each other's file locks, so the driver must be the very same. */
   #canShare(): boolean {
-    if (this.db.memory || this.db.readonly) return false;
+    if (this.#thread?.closed || this.db.memory || this.db.readonly) return false;
     return !this.borrowed || (this.db instanceof loadDriver() && this.value('PRAGMA locking_mode') === 'normal');
   }
 
   /** The user's busy timeout would stop the event loop. It is back before any of their code can run. */
   #impatiently<T>(work: () => T): T {
-    const timeout = this.borrowed && this.db.pragma('busy_timeout', { simple: true });
+    const timeout = this.borrowed && this.value('PRAGMA busy_timeout');
     if (!timeout) return work();
-    this.db.exec('PRAGMA busy_timeout = 0');
+    this.value('PRAGMA busy_timeout = 0');
     try {
       return work();
     } finally {
-      this.db.exec(`PRAGMA busy_timeout = ${timeout}`);
+      this.value(`PRAGMA busy_timeout = ${timeout}`);
     }
   }
 

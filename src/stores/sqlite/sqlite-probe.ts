@@ -1,10 +1,11 @@
+import { distance } from 'fastest-levenshtein';
 import type { Probe } from '../../engine/sweeper.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { formatThatFits, LEAST_MILLIS, LEAST_SECONDS, MOST_MILLIS, readTime } from '../../policy/time-format.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';
 import { jsonAt } from './sqlite-field.ts';
 import { showId, toId } from './sqlite-schema.ts';
-import { allOf, narrowed, quote } from './sqlite-sql.ts';
+import { allOf, foldName, narrowed, quote } from './sqlite-sql.ts';
 import { type Target, targetOf } from './sqlite-target.ts';
 import { keyList } from './sqlite-walk.ts';
 
@@ -40,6 +41,16 @@ function namesInJson(connection: SqliteConnection, { table, field }: Target): st
   return paths.map(([path]) => field.column + path.slice(1).replaceAll('"', ''));
 }
 
+/** An empty column is seldom a mistake, as with `deleted_at`, unless one of nearly the same name holds times. */
+function filledTwins(connection: SqliteConnection, { table, field }: Target): string[] {
+  const holdsTimes = (name: string): boolean =>
+    connection.rows(`SELECT ${quote(name)} FROM ${table.sql} LIMIT 20`).some(([value]) => formatThatFits(value));
+  return table.columns
+    .map(({ name }) => name)
+    .filter((name) => name !== field.column && distance(foldName(name), foldName(field.column)) <= 2)
+    .filter(holdsTimes);
+}
+
 /** Looks for rows whose field holds no time in the policy's format. */
 export async function probe(connection: SqliteConnection, policy: FieldPolicy): Promise<Probe> {
   const target = await connection.read(() => targetOf(connection, policy));
@@ -55,7 +66,7 @@ export async function probe(connection: SqliteConnection, policy: FieldPolicy): 
   for (const from of samples(target)) {
     const rows = await connection.read(() => connection.rows(`SELECT ${columns} ${from}`));
     for (const [stored, isPresent, isMatch, ...keys] of rows) {
-      anyPresent ||= !!isPresent;
+      anyPresent ||= inJson ? !!isPresent : stored !== null;
       const held = isPresent ? narrowed(stored) : undefined;
       const problem = readTime(held, policy);
       if (!isMatch || typeof problem === 'number') continue;
@@ -69,5 +80,6 @@ export async function probe(connection: SqliteConnection, policy: FieldPolicy): 
   }
   const suspects = [...groups.values()];
   if (anyPresent || suspects.length === 0) return { suspects };
-  return { suspects, otherFields: await connection.read(() => namesInJson(connection, target)) };
+  const otherFields = await connection.read(() => (inJson ? namesInJson : filledTwins)(connection, target));
+  return inJson || otherFields.length > 0 ? { suspects, otherFields } : { suspects };
 }

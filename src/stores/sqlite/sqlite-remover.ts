@@ -1,65 +1,20 @@
 import pLimit from 'p-limit';
 import { scanning } from '../../engine/scanning.ts';
-import type { Pass, Remover, StepRequest, StepResult } from '../../engine/sweeper.ts';
+import type { Remover, StepRequest, StepResult } from '../../engine/sweeper.ts';
 import { ShelflifeError } from '../../policy/error.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
-import { rangesOf } from '../../policy/range.ts';
 import { readTime } from '../../policy/time-format.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';
+import { countErased, type Erase, unchanged } from './sqlite-erase.ts';
 import { isRefusal } from './sqlite-errors.ts';
-import { awaitGap, TURN, writeInTurn } from './sqlite-pace.ts';
-import { type Erase, rowScanner, unchanged } from './sqlite-scanner.ts';
+import { workWatch } from './sqlite-pace.ts';
+import { rangePass } from './sqlite-range.ts';
+import { rowScanner } from './sqlite-scanner.ts';
 import { byId } from './sqlite-schema.ts';
 import { shrinkStep } from './sqlite-shrink.ts';
-import { quote } from './sqlite-sql.ts';
 import { ensureIndex, type Target, targetOf } from './sqlite-target.ts';
-import { keyList, type Route, routeOf, slice } from './sqlite-walk.ts';
 
-/** Rows to a DELETE. A step makes as many of these as fit into its turn. */
-const SLICE = 128;
-const MOST_DEADLINES = 200;
-
-export const plainErase =
-  (connection: SqliteConnection): Erase =>
-  ({ table, field }, { sql, params }) =>
-    connection.rows(`DELETE FROM ${table.sql} WHERE ${sql} RETURNING ${field.sql}`, params).map(([time]) => time);
-
-/** Deletes numbers by range, without reading the rows. */
-function rangePass(connection: SqliteConnection, policy: FieldPolicy, erase: Erase): Pass {
-  let left: { source: string; route: Route } | undefined;
-
-  function eraseSome({ cutoff, limit }: StepRequest): { times: unknown[]; source: string; route: Route } {
-    const until = performance.now() + TURN;
-    const target = targetOf(connection, policy);
-    const { table, walk, index } = target;
-    const [range] = rangesOf(policy, { cutoff });
-    const times: unknown[] = [];
-    if (!range || target.barren) return { times, source: walk.source, route: [] };
-
-    const bounds = index && range;
-    const key = table.key.map(({ name, sql }) => (name === null ? sql : quote(name))).join(', ');
-    let route = left?.source === walk.source ? left.route : routeOf(walk, bounds);
-    while (route.length > 0 && times.length < limit) {
-      const next = slice(connection, walk, route, Math.min(SLICE, limit - times.length), bounds);
-      const sql = `(${key}) IN (SELECT ${keyList(table.key)} ${next.sql}) AND ${target.inRange}`;
-      times.push(...erase(target, { sql, params: [...next.params, range.min, range.max] }));
-      route = next.rest;
-      if (next.full && performance.now() > until) break;
-    }
-    return { times, source: walk.source, route };
-  }
-
-  return {
-    async step(request) {
-      const { times, ...rest } = await writeInTurn(connection, () => eraseSome(request));
-      left = rest;
-      const stride = Math.ceil(times.length / MOST_DEADLINES);
-      const sample = times.filter((_, place) => place % stride === 0);
-      const deadlines = sample.map((time) => Number(readTime(time, policy)) + policy.keep);
-      return { removed: times.length, more: rest.route.length > 0, deadlines };
-    },
-  };
-}
+export { plainErase } from './sqlite-erase.ts';
 
 /**
  * Removes a policy's expired rows, through `erase`. A pass goes by range where it can and row by row where it must,
@@ -68,7 +23,7 @@ function rangePass(connection: SqliteConnection, policy: FieldPolicy, erase: Era
 export function sqliteRemover(
   connection: SqliteConnection,
   policy: FieldPolicy,
-  erase: Erase = plainErase(connection),
+  erase?: Erase,
 ): Remover & Pick<ReturnType<typeof scanning>, 'earliest' | 'count'> {
   const scanner = rowScanner(connection, policy, erase);
   const byRow = scanning(policy, scanner);
@@ -86,10 +41,9 @@ export function sqliteRemover(
     let result: StepResult;
     let removed = 0;
     for (;;) {
-      await awaitGap(connection);
-      const started = performance.now();
+      const watch = workWatch(connection);
       try {
-        result = { ...(await pass.step(request)), took: performance.now() - started };
+        result = { ...(await pass.step(request)), took: watch() };
       } catch (error) {
         if (pass === rowPass || !isRefusal(error)) throw error;
         pass = rowPass;
@@ -101,9 +55,9 @@ export function sqliteRemover(
     }
 
     const refused = scanner.refused.count - refusedBefore;
-    const idle = { removed: 0, more: true, deadlines: [], took: TURN };
+    const idle = { removed: 0, more: true, deadlines: [], took: 0 };
     // What follows may take long or fail, and the last rows must be counted first.
-    if (!index || refused > 0) {
+    if (!(index || barren) || refused > 0) {
       yield { ...result, more: true };
       result = idle;
       await ensureIndex(connection, policy);
@@ -121,7 +75,7 @@ export function sqliteRemover(
     const value = connection.value(`SELECT ${target.field.sql} FROM ${target.table.sql} WHERE ${row.sql}`, row.params);
     const time = readTime(value, policy);
     if (typeof time !== 'number' || time + policy.keep > cutoff) return 0;
-    return erase(target, unchanged(target, row, value)).length;
+    return countErased(connection, target, unchanged(target, row, value), erase);
   }
 
   return {

@@ -1,17 +1,14 @@
 import type { Candidate, Scanner } from '../../engine/scanning.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';
+import { countErased, type Erase, unchanged } from './sqlite-erase.ts';
 import { isRefusal } from './sqlite-errors.ts';
-import { TURN, writeInTurn } from './sqlite-pace.ts';
-import { allOf, type Sql } from './sqlite-sql.ts';
-import { type Target, targetOf } from './sqlite-target.ts';
+import { writeInTurn } from './sqlite-pace.ts';
+import { allOf } from './sqlite-sql.ts';
+import { targetOf } from './sqlite-target.ts';
 import { firstOf, keyList, routeOf, type Walk } from './sqlite-walk.ts';
 
-/**
- * Deletes the rows of the target for which `doomed` holds, inside a transaction that may yet be rolled back and
- * tried again. Gives what the policy's field held in each.
- */
-export type Erase = (target: Target, doomed: Sql) => unknown[];
+export type { Erase } from './sqlite-erase.ts';
 
 export interface ScannedRow extends Candidate {
   readonly walk: Walk;
@@ -26,18 +23,15 @@ export interface RowScanner extends Scanner<ScannedRow> {
 
 const ROWS_AT_ONCE = 1000;
 
-/** The condition for one row as it was read: a renewed row no longer meets it. */
-export function unchanged({ field, matches }: Target, row: Sql, value: unknown): Sql {
-  return { sql: `${row.sql} AND +${field.sql} COLLATE BINARY = ? AND ${matches}`, params: [...row.params, value] };
-}
-
 /** Reads and deletes row by row. Without an index, any range gives all the rows of the table. */
-export function rowScanner(connection: SqliteConnection, policy: FieldPolicy, erase: Erase): RowScanner {
+export function rowScanner(connection: SqliteConnection, policy: FieldPolicy, erase?: Erase): RowScanner {
   const refused = { count: 0, reason: '' };
 
   /** Deletes the first of the rows, for as long as a turn lasts. */
-  function eraseSome(rows: readonly ScannedRow[]): { gone: ScannedRow[]; done: number; ignored: number } {
-    const until = performance.now() + TURN;
+  function eraseSome(
+    rows: readonly ScannedRow[],
+    hasTime: () => boolean,
+  ): { gone: ScannedRow[]; done: number; ignored: number } {
     const target = targetOf(connection, policy);
     const { key, sql: table } = target.table;
     const byKey = allOf(key.map(({ sql }) => `${sql} = ?`));
@@ -45,9 +39,9 @@ export function rowScanner(connection: SqliteConnection, policy: FieldPolicy, er
     const result = { gone: [] as ScannedRow[], done: 0, ignored: 0 };
     for (const row of rows) {
       const params = [...row.cells.slice(2, 2 + key.length), row.value];
-      if (erase(target, { sql, params }).length > 0) result.gone.push(row);
+      if (countErased(connection, target, { sql, params }, erase) > 0) result.gone.push(row);
       else if (connection.value(`SELECT 1 FROM ${table} WHERE ${sql}`, params)) result.ignored++;
-      if (++result.done % 8 === 0 && performance.now() > until) break;
+      if (++result.done % 8 === 0 && !hasTime()) break;
     }
     return result;
   }
@@ -86,8 +80,8 @@ export function rowScanner(connection: SqliteConnection, policy: FieldPolicy, er
       for (let start = 0, size = rows.length; start < rows.length; ) {
         const some = rows.slice(start, start + size);
         try {
-          const { gone, done, ignored } = await writeInTurn(connection, () => eraseSome(some));
-          removed.push(...gone);
+          const { gone, done, ignored } = await writeInTurn(connection, (hasTime) => eraseSome(some, hasTime));
+          for (const row of gone) removed.push(row);
           if (ignored > 0) Object.assign(refused, { count: refused.count + ignored, reason: 'a trigger skips them' });
           start += done;
           size = done * 2;
@@ -97,7 +91,6 @@ export function rowScanner(connection: SqliteConnection, policy: FieldPolicy, er
           if (some.length > 1) continue;
           Object.assign(refused, { count: refused.count + 1, reason: ((error as Error).cause as Error).message });
           start++;
-          await connection.read(() => undefined);
         }
       }
       return removed;

@@ -1,6 +1,6 @@
 import type { SqliteConnection } from './sqlite-connection.ts';
 import { OWN_FILE } from './sqlite-file.ts';
-import { TURN, writeInTurn } from './sqlite-pace.ts';
+import { writeInTurn } from './sqlite-pace.ts';
 
 /** Under steady traffic free pages are soon used again, so a few are left. */
 const SPARE_PAGES = 64;
@@ -16,13 +16,12 @@ export async function shrinkStep(connection: SqliteConnection): Promise<boolean>
   const mayShrink = (): boolean => pragma('application_id') === OWN_FILE && pragma('auto_vacuum') === 2;
   if (!(await connection.read(() => mayShrink() && isRoomy()))) return false;
 
-  const more = await writeInTurn(connection, () => {
-    const until = performance.now() + TURN;
+  const more = await writeInTurn(connection, (hasTime) => {
     do connection.db.exec(`PRAGMA main.incremental_vacuum(${PAGES_AT_ONCE})`);
-    while (isRoomy() && performance.now() < until);
+    while (isRoomy() && hasTime());
     return isRoomy();
   });
   // The file itself is cut short only by a checkpoint.
-  if (!more) await connection.whenFree(() => connection.db.exec('PRAGMA main.wal_checkpoint(TRUNCATE)'));
+  if (!more) await connection.execAside('PRAGMA main.wal_checkpoint(TRUNCATE)');
   return more;
 }

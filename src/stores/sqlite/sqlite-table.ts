@@ -65,7 +65,7 @@ export function sqliteTable(connection: SqliteConnection, commits: SharedCommits
 
     getMany: (ids) => connection.read(() => ids.map(read)),
 
-    put: (rows) => commits.write(() => rows.forEach(write)),
+    put: (rows) => commits.write(() => rows.forEach(write), rows.length === 1),
 
     swap: (id, expected, next) =>
       commits.write(() => {

@@ -4,8 +4,12 @@ import pLimit from 'p-limit';
 
 const IDLE_LIFE = 2000;
 
+type Failure = { code: string; message: string } | undefined;
+
 /** A second connection, on a thread, for work that cannot be cut into small steps. It lasts while it is used. */
 export class SqliteThread {
+  /** It has been closed, or cannot start, as in a bundle that left its file out. */
+  closed = false;
   readonly #path: string;
   readonly #inTurn = pLimit(1);
   #worker: Worker | undefined;
@@ -19,23 +23,36 @@ export class SqliteThread {
     return this.#inTurn.activeCount > 0;
   }
 
-  exec(sql: string): Promise<void> {
+  /** Gives false if there is no thread to run it. */
+  exec(sql: string): Promise<boolean> {
     return this.#inTurn(async () => {
-      clearTimeout(this.#idle);
-      const main = new URL('./sqlite-thread-main.js', import.meta.url);
-      const worker = this.#worker ?? new Worker(main, { workerData: this.#path, execArgv: [] });
-      this.#worker = undefined;
-      worker.ref();
-      worker.postMessage(sql);
-      const [failure] = (await once(worker, 'message')) as [{ code: string; message: string } | undefined];
-      worker.unref();
-      this.#worker = worker;
-      this.#idle = setTimeout(() => void this.close(), IDLE_LIFE).unref();
+      if (this.closed) return false;
+      const failure = await this.#send(sql).catch(() => null);
       if (failure) throw Object.assign(new Error(failure.message), failure);
+      this.closed ||= failure === null;
+      return failure !== null;
     });
   }
 
-  close(): Promise<void> {
+  /** Waits for the work in hand. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.#end();
+  }
+
+  async #send(sql: string): Promise<Failure> {
+    clearTimeout(this.#idle);
+    const main = new URL('./sqlite-thread-main.js', import.meta.url);
+    this.#worker ??= new Worker(main, { workerData: this.#path, execArgv: [] });
+    this.#worker.ref();
+    this.#worker.postMessage(sql);
+    const [failure] = await once(this.#worker, 'message');
+    this.#worker.unref();
+    this.#idle = setTimeout(() => void this.#end(), IDLE_LIFE).unref();
+    return failure;
+  }
+
+  #end(): Promise<void> {
     return this.#inTurn(async () => {
       clearTimeout(this.#idle);
       await this.#worker?.terminate();
