@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { type ConfigFile, readConfig } from '../config/load-config.ts';
 import type { Core } from '../engine/core.ts';
+import { ShelflifeError } from '../policy/error.ts';
 import type { Shelf } from '../shelf.ts';
 import { coreOf, shelflife } from '../shelflife.ts';
 import { printError } from './output.ts';
@@ -59,4 +60,12 @@ export function interruption(): AbortSignal {
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   return controller.signal;
+}
+
+/** A sweep or a worker with nothing to do must not pass for one that has done its work. */
+export function requirePolicies({ policies }: Shelf): void {
+  if (policies.length > 0) return;
+  throw new ShelflifeError('CONFIG', 'The config has no policies.', {
+    hint: 'Add one, or uncomment one that `init` wrote.',
+  });
 }

@@ -68,7 +68,8 @@ export function parseConfigText(text: string, file: string): { value: unknown; l
       if (path[2] === 'where' && (value === null || (isScalar(value) && value.value === null && !value.source))) {
         refuse(`The condition "${name}" has no value.`, 'Put a space after its colon, or write null if you mean that.');
       }
-      own.set(name, read(value, [...path, name]));
+      // All of the policies may be commented out, as `init` leaves its guesses.
+      own.set(name, read(value, [...path, name]) ?? (path.length === 0 && name === 'policies' ? {} : null));
     }
     return Object.fromEntries([...inherited.reverse(), ...own]);
   }

@@ -1,16 +1,27 @@
 import pMap from 'p-map';
 import { describePolicy } from '../policy/describe.ts';
+import { DAY } from '../policy/duration.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isLive } from './lease.ts';
 import type { PolicyEntry, WorkerEntry } from './ledger.ts';
 import { barTo } from './permit.ts';
 import type { PolicyStatus, Status } from './report.ts';
 import type { Runtime } from './runtime.ts';
+import type { Sweeper } from './sweeper.ts';
 import { BEHIND } from './tenure.ts';
 import { toTrouble } from './wording.ts';
 
 /** Counts for show stop here. */
 export const countCap = ({ store }: Runtime): number => (store.tuning.billed ? 1000 : 100_000);
+
+/** Where the oldest overdue record cannot be had in one query, this gives a bound that is at least half its age. */
+async function latenessOf(sweeper: Sweeper, now: number): Promise<number> {
+  const earliest = (await sweeper.earliest({ cutoff: now })) ?? now + 1;
+  if (earliest !== now) return Math.max(0, now - earliest);
+  let age = 0;
+  for (let older = 2 * BEHIND; older < 365 * DAY && (await sweeper.count(now - older, 1)) > 0; older *= 2) age = older;
+  return age;
+}
 
 async function statusOf(
   core: Runtime,
@@ -32,7 +43,7 @@ async function statusOf(
     const { hold } = await core.review(policy);
     const now = await core.clock.now();
     const backlog = hold?.count ?? (await sweeper.count(now, countCap(core)));
-    const earliest = backlog > 0 ? await sweeper.earliest({ cutoff: now }) : undefined;
+    const lateness = backlog > 0 ? await latenessOf(sweeper, now) : 0;
     const outbox = core.feeds(policy, entry) ? await core.outbox.depth(policy) : undefined;
     const bar = barTo(policy, entry, now);
     const troubled = reported?.state === 'failed' || reported?.state === 'blocked' ? reported.state : undefined;
@@ -42,7 +53,7 @@ async function statusOf(
       state: hold ? 'held' : entry.paused ? 'paused' : (troubled ?? (bar === 'waiting' ? bar : 'active')),
       backlog,
       backlogAtLeast: !hold && backlog >= countCap(core),
-      lateness: Math.max(0, now - (earliest ?? now)),
+      lateness,
       outbox,
       hold,
       error: reported?.error,

@@ -1,4 +1,4 @@
-import type { Policy } from '../policy/policy.ts';
+import type { FieldPolicy, Policy } from '../policy/policy.ts';
 import { nearest } from '../policy/suggest.ts';
 import { type Format, formatThatFits, type Problem, readTime } from '../policy/time-format.ts';
 import type { Core } from './core.ts';
@@ -34,7 +34,7 @@ function word({ reason, fits }: Group, field: string, format: Format): [what: st
   }
 }
 
-function noField(field: string, { suspects, otherFields = [] }: Probe): Stuck {
+function noField({ field, stamp }: FieldPolicy, { suspects, otherFields = [] }: Probe): Stuck {
   const meant = nearest(field, otherFields);
   const known = otherFields.length > 0 ? ` They have: ${otherFields.slice(0, 12).join(', ')}.` : '';
   return {
@@ -42,7 +42,8 @@ function noField(field: string, { suspects, otherFields = [] }: Probe): Stuck {
     count: suspects.reduce((sum, { count }) => sum + count, 0),
     atLeast: suspects.length === 0 || suspects.some(({ atLeast }) => atLeast),
     ids: suspects.flatMap(({ ids }) => ids).slice(0, EXAMPLES),
-    attention: true,
+    // A field such as deletedAt is on no record until something has been deleted.
+    attention: stamp || meant !== undefined,
     message: `No record has the field "${field}", so nothing can expire.`,
     hint: meant ? `Did you mean "${meant}"?` : `Name the field that holds the time.${known}`,
   };
@@ -53,7 +54,7 @@ export async function findStuck(core: Core, policy: Policy): Promise<Stuck[]> {
   const probe = await core.sweeper(policy).probe();
   const found = [...(probe.stuck ?? [])];
   if (policy.kind === 'partitions') return found;
-  if (probe.otherFields) return [...found, noField(policy.field, probe)];
+  if (probe.otherFields) return [...found, noField(policy, probe)];
 
   const groups = new Map<string, Group>();
   for (const { value, count, atLeast = false, ids } of probe.suspects) {

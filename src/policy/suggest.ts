@@ -2,13 +2,17 @@ import { distance } from 'fastest-levenshtein';
 
 const fold = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, '');
 
-/** The candidate that `name` is probably a misspelling of. */
+/**
+ * The candidate that `name` is probably a misspelling of. The bound is tight, since someone who takes `createdAt`
+ * for `deletedAt` deletes live data.
+ */
 export function nearest(name: string, candidates: Iterable<string>): string | undefined {
-  let best: string | undefined;
-  let least = Math.max(2, name.length * 0.4) + 1;
+  const typed = fold(name);
+  let best: { candidate: string; apart: number } | undefined;
   for (const candidate of candidates) {
-    const apart = distance(fold(name), fold(candidate));
-    if (candidate !== name && apart < least && apart < name.length) [best, least] = [candidate, apart];
+    const apart = distance(typed, fold(candidate));
+    const most = typed.length > 4 && fold(candidate).startsWith(typed.slice(0, 5)) ? 5 : Math.min(2, typed.length / 2);
+    if (candidate !== name && apart <= most && !(best && best.apart <= apart)) best = { candidate, apart };
   }
-  return best;
+  return best?.candidate;
 }

@@ -63,7 +63,7 @@ it('reloads an edited config, and keeps the old one if the new one is bad', asyn
 it('pauses, resumes and shows status', async () => {
   const { where } = await setUp(sqlite, 2);
   const late = await command(['status'], where);
-  expect([late.code, late.stdout]).toEqual([1, expect.stringMatching(/codes +active +2 +23h.*No worker runs it/s)]);
+  expect([late.code, late.stdout]).toEqual([1, expect.stringMatching(/codes +active +2 +\d+h.*No worker runs it/s)]);
   expect((await command(['pause', 'codes'], where)).code).toBe(0);
   expect((await command(['sweep'], where)).stdout).toMatch(/codes +paused +0 +2/);
   expect(JSON.parse((await command(['resume', 'codes', '--json'], where)).stdout)).toEqual({
@@ -90,6 +90,7 @@ it.each([
   [['sweep'], 'policies:\n  codes:\n    expiresAt: at\n', 2, /shelflife.yaml:3: .*Did you mean "expireAt"/],
   [['sweep', '--budget', '50'], 'policies: { codes: { expireAt: at } }', 2, /has no unit/],
   [['sweep', '--config', 'other.yaml'], '', 2, /other.yaml does not exist/],
+  [['sweep'], 'policies:\n  # codes: { expireAt: at }\n', 2, /has no policies/],
   [['sweep', '--force'], '', 2, /unknown option/],
   [['sweep'], 'store: sqlite:typo.db\npolicies: { codes: { expireAt: at } }', 1, /typo.db/],
   [['run'], 'store: sqlite:typo.db\npolicies: { codes: { expireAt: at } }', 1, /typo.db/],
@@ -102,7 +103,8 @@ it.each([
     .split('\n')
     .filter((line) => !line.startsWith('{'));
   expect([code, said]).toEqual([status, [expect.stringMatching(why)]]);
-  expect(JSON.parse(stdout).error.message).toMatch(why);
+  const { message, hint } = JSON.parse(stdout).error;
+  expect(`${message} ${hint}`).toMatch(why);
   expect(stdout + stderr).not.toContain('s3cret');
   expect(readdirSync(cwd)).toEqual(['shelflife.yaml']);
 });

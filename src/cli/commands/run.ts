@@ -4,7 +4,7 @@ import { counted } from '../../engine/wording.ts';
 import { createLogger, logEvents } from '../../monitor/log.ts';
 import { printJson } from '../output.ts';
 import { reloadOnEdit } from '../reload.ts';
-import { interruption, withShelf } from '../session.ts';
+import { interruption, requirePolicies, withShelf } from '../session.ts';
 
 interface Options {
   yes?: boolean;
@@ -17,6 +17,7 @@ export function define(command: Command): void {
     .option('--listen <host:port>', 'serve the dashboard, /metrics and /healthz')
     .action(() =>
       withShelf<Options>(command, async ({ shelf, config, options: { yes, listen: address, json } }) => {
+        requirePolicies(shelf);
         const interrupted = once(interruption(), 'abort');
         const logger = createLogger({ json });
         const removed = new Map(shelf.policies.map(({ name }) => [name, 0]));

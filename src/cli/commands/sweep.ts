@@ -4,7 +4,7 @@ import { counted } from '../../engine/wording.ts';
 import { formatDuration } from '../../policy/duration.ts';
 import { print, printHold, printJson, printNote } from '../output.ts';
 import { showProgress } from '../progress.ts';
-import { interruption, withShelf } from '../session.ts';
+import { interruption, requirePolicies, withShelf } from '../session.ts';
 import { type Cell, countCell, stateCell, table } from '../table.ts';
 
 interface Options {
@@ -63,6 +63,7 @@ export function define(command: Command): void {
     .option('--budget <duration>', 'stop cleanly after this long, as in 50s')
     .action(() =>
       withShelf<Options>(command, async ({ shelf, options: { dryRun, yes, budget, json } }) => {
+        requirePolicies(shelf);
         const progress = showProgress('removed');
         shelf.on('progress', ({ policy, removed, ...figures }) =>
           progress.update(policy, { done: removed, ...figures }),
