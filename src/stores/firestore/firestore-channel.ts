@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
-import type { DocumentSnapshot, Firestore } from 'firebase-admin/firestore';
+import type { Firestore } from 'firebase-admin/firestore';
 import { ShelflifeError } from '../../policy/error.ts';
-import type { Document, Time, Value } from './firestore-wire.ts';
+import type { Value } from './firestore-wire.ts';
 
 /**
  * The methods through which every reference, query, batch and transaction of a Firestore instance reaches the
@@ -14,9 +14,9 @@ export interface Channel {
   createCallOptions(method: string, retryCodes?: number[]): object;
   _retry<T>(method: string, tag: string, attempt: () => Promise<T>): Promise<T>;
   toJSON(): { projectId?: string };
+  initializeIfNeeded(tag: string): Promise<void>;
   registerListener(): void;
   unregisterListener(): void;
-  snapshot_(document: Document, readTime: Time): DocumentSnapshot;
   readonly _serializer: { encodeValue(value: unknown): Value; decodeValue(value: Value): unknown };
   readonly _clientPool: { readonly terminated?: boolean };
 }
@@ -26,10 +26,10 @@ export type Instance = Firestore & Channel;
 /** The SDK's classes. Its main class carries them, so these are from the very copy that the user has. */
 export type Sdk = Pick<
   typeof import('firebase-admin/firestore'),
-  'AggregateField' | 'FieldPath' | 'FieldValue' | 'Filter' | 'GeoPoint' | 'Timestamp' | 'v1'
+  'AggregateField' | 'FieldPath' | 'FieldValue' | 'Filter' | 'GeoPoint' | 'Query' | 'Timestamp' | 'v1'
 >;
 
-const METHODS = ['request', 'requestStream', 'createCallOptions', '_retry', 'snapshot_'] as const;
+const METHODS = ['request', 'requestStream', 'createCallOptions', '_retry', 'initializeIfNeeded'] as const;
 
 export function asInstance(firestore: unknown): Instance {
   const instance = firestore as Instance | undefined;
@@ -52,6 +52,7 @@ export function asInstance(firestore: unknown): Instance {
  */
 export function viewOf(instance: Instance, channel: Partial<Channel>): Instance {
   return Object.assign(Object.create(instance), channel, {
+    initializeIfNeeded: (tag: string) => instance.initializeIfNeeded(tag),
     // So that the user's terminate() reports an open listener, rather than waiting for it for ever.
     registerListener: () => instance.registerListener(),
     unregisterListener: () => instance.unregisterListener(),

@@ -12,6 +12,12 @@ export function statusOf(error: unknown): number | undefined {
   return typeof code === 'number' ? code : Number(STATUS_PREFIX.exec(message)?.[1]) || undefined;
 }
 
+/** The first line of an error's message, without its status. */
+export function detailOf(error: unknown): string {
+  const text = error instanceof Error ? error.message : String(error);
+  return text.replace(STATUS_PREFIX, '').replace(/(\n| Resolution note:).*/s, '');
+}
+
 /** Whether a write was refused because the document is not as its precondition said. */
 export function isStale(error: unknown): boolean {
   const status = statusOf(error);
@@ -21,8 +27,7 @@ export function isStale(error: unknown): boolean {
 /** An error from the SDK as one line with a hint. `label` names the database. */
 export function translate(cause: unknown, label: string): ShelflifeError {
   if (cause instanceof ShelflifeError) return cause;
-  const text = cause instanceof Error ? cause.message : String(cause);
-  const detail = text.replace(STATUS_PREFIX, '').replace(/(\n| Resolution note:).*/s, '');
+  const detail = detailOf(cause);
   const error = (code: ErrorCode, message: string, hint?: string, transient = false): ShelflifeError =>
     new ShelflifeError(code, message, { hint, cause, transient });
 

@@ -35,8 +35,8 @@ export class Finder {
       const { Filter } = connection.sdk;
       const field = fieldPathOf(connection, pushed.field);
       // As on MongoDB, a value also matches an array that holds it.
-      const alternatives = (['in', 'array-contains-any'] as const).map((is) => Filter.where(field, is, pushed.values));
-      query = query.where(Filter.or(...alternatives));
+      const equal = pushed.values.map((value) => Filter.where(field, '==', value));
+      query = query.where(Filter.or(...equal, Filter.where(field, 'array-contains-any', pushed.values)));
     }
     this.ordered = query.orderBy(this.#field);
   }

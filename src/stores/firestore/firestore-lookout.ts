@@ -37,6 +37,8 @@ export class Lookout {
   #opening: Promise<void> | undefined;
   #stop: (() => void) | undefined;
   #closed = false;
+  /** The worker has just heard from the window that something is due, so the next pass is its answer to that. */
+  #offered = false;
   /** The window's documents that were deleted or found changed, of which the listener has yet to hear. */
   readonly #spent = new WeakSet<DocumentSnapshot>();
 
@@ -47,6 +49,7 @@ export class Lookout {
 
   /** `'unknown'` if only a query can tell. */
   async earliest({ cutoff, from }: Span): Promise<number | undefined | 'unknown'> {
+    this.#offered = false;
     while (!this.#closed) {
       this.#opening ??= this.#open();
       await this.#opening;
@@ -55,6 +58,7 @@ export class Lookout {
       if (from === undefined && this.#isRereadDue(cutoff)) return cutoff;
       const first = this.#first(window);
       const answer = Number.isFinite(first) ? first : undefined;
+      this.#offered = first <= cutoff;
       if (first <= cutoff || this.#sees(window, Math.min(first - 1, cutoff + HORIZON))) return answer;
       // The listener is about to refill the window, and will wake the worker.
       if (window.found.some(({ snapshot }) => this.#spent.has(snapshot))) return answer;
@@ -65,12 +69,21 @@ export class Lookout {
 
   /** Hands out the documents that are expired at `cutoff`, if the window holds them all and they are few enough. */
   take(cutoff: number, limit: number): Found[] | undefined {
-    const window = this.#window;
+    // Any other pass must query: a listener lags a little behind writes that have been acknowledged.
+    const window = this.#offered ? this.#window : undefined;
+    this.#offered = false;
     if (!window || !this.#sees(window, cutoff)) return undefined;
     const due = this.#unspent(window).filter((found) => this.#finder.deadline(found) <= cutoff);
     if (due.length > limit) return undefined;
     for (const { snapshot } of due) this.#spent.add(snapshot);
     return due;
+  }
+
+  /** Call when a query had to find `due` documents, which the listener would be billed for a second time. */
+  outrun(due: number, backlog: boolean): void {
+    if (!backlog && (due < this.#width || this.#width >= WIDEST)) return;
+    if (!backlog) this.#width *= 4;
+    this.rest();
   }
 
   /** Stops listening until the next `earliest`. */

@@ -23,6 +23,7 @@ export function firestoreSweeper(connection: FirestoreConnection, policy: FieldP
   /** Documents that went in a step which then failed. The next step reports them. */
   const unreported: Found[] = [];
   let deleting = 0;
+  let latestCutoff = 0;
 
   async function remove(records: readonly Found[]): Promise<Found[]> {
     const wait = ramp.reserve(records.length);
@@ -39,8 +40,8 @@ export function firestoreSweeper(connection: FirestoreConnection, policy: FieldP
   const scanner = scanning<Found>(policy, {
     async scan(range, after, limit) {
       const page = await finder.scan(range, after, limit);
-      // In a backlog the listener would be billed for each document once more, on its way through the window.
-      if (page.length === limit && page.some((found) => !found.excluded) && policy.format !== 'iso') lookout?.rest();
+      const due = page.filter((found) => finder.deadline(found) <= latestCutoff).length;
+      if (!after && due > 0) lookout?.outrun(due, due === limit);
       return page;
     },
     remove,
@@ -48,10 +49,11 @@ export function firestoreSweeper(connection: FirestoreConnection, policy: FieldP
 
   function pass(from?: number): Pass {
     const queried = scanner.pass(from);
-    let source: 'window' | 'query' | undefined = from === undefined ? 'query' : undefined;
+    let source: 'window' | 'query' | undefined;
 
     async function step({ cutoff, limit }: StepRequest): Promise<StepResult> {
       if (source === 'window') return { removed: 0, more: false, deadlines: [] };
+      latestCutoff = cutoff;
       const due = source ? undefined : lookout?.take(cutoff, limit);
       source = due ? 'window' : 'query';
       // All steps in flight together hold a second's work, so that none waits long for the ramp.

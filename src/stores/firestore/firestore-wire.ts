@@ -98,7 +98,6 @@ export interface Reply {
   readonly missing?: string;
   readonly document?: Document;
   readonly result?: { readonly aggregateFields: Fields } | string;
-  readonly done?: boolean;
   readonly documentChange?: object;
   readonly documentRemove?: object;
 }

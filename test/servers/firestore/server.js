@@ -2,7 +2,7 @@
 // Google's documentation, and answers "unimplemented" to all that it does not model.
 import { createRequire } from 'node:module';
 import { promisify } from 'node:util';
-import { Server, ServerCredentials } from '@grpc/grpc-js';
+import { Metadata, Server, ServerCredentials } from '@grpc/grpc-js';
 import { fromJSON } from '@grpc/proto-loader';
 import { adminMethods } from './admin-service.js';
 import { dataMethods } from './data-service.js';
@@ -42,6 +42,8 @@ export async function startFirestore({ port = 0 } = {}) {
 
   function handlerOf(method, work, { responseStream }) {
     return async (call, respond) => {
+      // Without headers, the SDK takes any error for a lost connection and tries again for seconds.
+      call.sendMetadata(new Metadata());
       try {
         const reply = await serve(method, call, call.request, work);
         if (!responseStream) return respond(null, reply);

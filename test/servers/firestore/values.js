@@ -42,7 +42,10 @@ function compareLists(a, b, compareOne) {
   return a.length - b.length;
 }
 
-export const compareNames = (a, b) => compareText(a.replaceAll('/', '\0'), b.replaceAll('/', '\0'));
+/** Datastore's numeric ids come before all others: `recursiveDelete` starts from the least of them. */
+const isNumericId = (id) => id.startsWith('__id') && /^__id-?\d+__$/.test(id);
+const compareIds = (a, b) => (a === b ? 0 : isNumericId(b) - isNumericId(a) || compareText(a, b));
+export const compareNames = (a, b) => compareLists(a.split('/'), b.split('/'), compareIds);
 
 const exact = (value) => (value.valueType === 'integerValue' ? BigInt(value.integerValue) : value.doubleValue);
 const entriesOf = (value) => Object.entries(value.mapValue.fields ?? {}).sort(([a], [b]) => compareText(a, b));
