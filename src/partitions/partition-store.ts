@@ -44,6 +44,8 @@ export interface PartitionStore {
   count(partition: string, cap: number): Promise<number>;
   /** Drops a partition, whatever it holds, and says how many records that was. One that is gone already is no error. */
   drop(partition: string): Promise<number>;
+  /** Where a drop's cost grows with its size: removes a piece of a partition that is too large for one step, else 0. */
+  thin?(partition: string): Promise<number>;
   /** After drops: gives a little of their space back, and says whether there is more. */
   shrink?(): Promise<boolean>;
   readonly tables: PartitionTables;

@@ -1,6 +1,8 @@
+import pLimit from 'p-limit';
 import type { Core } from '../engine/core.ts';
 import type { Stuck } from '../engine/report.ts';
-import { HORIZON, type Pass, type Sweeper } from '../engine/sweeper.ts';
+import { HORIZON, type Pass, type StepRequest, type StepResult, type Sweeper } from '../engine/sweeper.ts';
+import { HOUR } from '../policy/duration.ts';
 import { ShelflifeError } from '../policy/error.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
 import { expiredPartitions, partitionStoreOf, readCatalog, strayNames } from './catalog.ts';
@@ -41,22 +43,35 @@ export function partitionSweeper(core: Core, policy: PartitionPolicy): Sweeper {
     return count;
   }
 
-  function pass(): Pass {
-    let listed: Promise<Partition[]> | undefined;
-    let taken = 0;
-    return {
-      async step({ cutoff }) {
-        const store = await partitionStoreOf(core);
-        listed ??= expiredPartitions(core, policy, cutoff);
-        const due = await listed;
-        const partition = due[taken++];
-        if (!partition) return { removed: 0, more: (await store.shrink?.()) ?? false, deadlines: [] };
-        const more = taken < due.length || store.shrink !== undefined;
-        if (partition.deadline > cutoff) return { removed: 0, more, deadlines: [] };
-        const removed = await store.drop(partition.name);
-        return { removed, more, deadlines: [partition.deadline], partitions: [partition.name] };
-      },
-    };
+  /** The partitions that were due within the hour when they were last listed, and are still there. */
+  let known: Set<Partition> | undefined;
+
+  /** A worker's looks are narrow only while a deep one would cost too much, so those do not list again. */
+  async function dueBy(cutoff: number, from: number | undefined): Promise<Partition[]> {
+    if (from === undefined || !known) known = new Set(await expiredPartitions(core, policy, cutoff + HOUR));
+    return [...known].filter(({ deadline }) => deadline <= cutoff).sort((a, b) => a.deadline - b.deadline);
+  }
+
+  function pass(from?: number): Pass {
+    const inTurn = pLimit(1);
+    let due: Partition[] | undefined;
+
+    async function step({ cutoff }: StepRequest): Promise<StepResult> {
+      const store = await partitionStoreOf(core);
+      due ??= await dueBy(cutoff, from);
+      const [partition] = due;
+      if (!partition || partition.deadline > cutoff) {
+        return { removed: 0, more: (await store.shrink?.()) ?? false, deadlines: [] };
+      }
+      const deadlines = [partition.deadline];
+      const piece = (await store.thin?.(partition.name)) ?? 0;
+      if (piece > 0) return { removed: piece, more: true, deadlines };
+      const removed = await store.drop(partition.name);
+      due.shift();
+      known?.delete(partition);
+      return { removed, more: due.length > 0 || store.shrink !== undefined, deadlines, partitions: [partition.name] };
+    }
+    return { step: (request) => inTurn(step, request) };
   }
 
   return {
@@ -84,10 +99,7 @@ export function partitionSweeper(core: Core, policy: PartitionPolicy): Sweeper {
       );
     },
 
-    async earliest({ cutoff }) {
-      const due = await expiredPartitions(core, policy, cutoff + HORIZON);
-      return due.length > 0 ? due.reduce((first, { deadline }) => Math.min(first, deadline), Infinity) : undefined;
-    },
+    earliest: async ({ cutoff, from }) => (await dueBy(cutoff + HORIZON, from))[0]?.deadline,
 
     count: async (cutoff, cap) => total(await expiredPartitions(core, policy, cutoff), cap),
 

@@ -102,8 +102,9 @@ export function createPartitioned<T>(core: Core, name: string): Partitioned<T> {
     refuseExpired(groups.keys(), now, 'so nothing was written');
     for (const [partition, entries] of groups) {
       await routes.create(tables, partition);
-      await tables.insert(partition.name, entries).catch((error: unknown) => {
+      await tables.insert(partition.name, entries).catch(async (error: unknown) => {
         routes.forget(partition.name);
+        refuseExpired([partition], await core.clock.now(), 'while it was being written to');
         throw error;
       });
     }

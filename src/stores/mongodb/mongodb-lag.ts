@@ -8,7 +8,7 @@ export async function replicationLag(connection: MongodbConnection): Promise<num
   const { lastWrite, hosts = [], passives = [] } = await connection.hello();
   if (!lastWrite || hosts.length + passives.length < 2) return undefined;
   const secondary = await connection.db
-    .command({ hello: 1 }, { readPreference: 'secondaryPreferred', timeoutMS: 2000 })
+    .command({ hello: 1 }, { readPreference: 'secondaryPreferred', signal: AbortSignal.timeout(2000) })
     .catch(() => undefined);
   const reached = [lastWrite.majorityWriteDate, secondary?.lastWrite?.lastWriteDate].filter(Boolean).map(Number);
   return Math.max(0, Number(lastWrite.lastWriteDate) - Math.min(...reached));
