@@ -1,0 +1,11 @@
+# Build it in a folder with shelflife.yaml, and a package.json and lock file that depend on shelflife.
+FROM node:24-slim
+WORKDIR /app
+COPY package.json package-lock.json ./
+RUN npm ci --omit=dev
+COPY shelflife.yaml ./
+USER node
+EXPOSE 9464
+ENTRYPOINT ["node_modules/.bin/shelflife"]
+# Beyond loopback the dashboard asks for a token: pass SHELFLIFE_TOKEN.
+CMD ["run", "--listen", "0.0.0.0:9464"]
