@@ -18,6 +18,8 @@ const YAML_HINT = 'Check the indentation, and that each key is followed by a pla
 function tidyLayout(text: string): string {
   const spaced = text
     .replace(/\r\n?/g, '\n')
+    // A pasted Markdown fence, and the comment lines of JSON.
+    .replace(/^```\w* *$|^[ \t]*\/\/.*$/gm, '')
     .replace(/^[ \t\u00a0\u3000]+/gm, (indent) => indent.replaceAll('\u00a0', ' ').replaceAll('\u3000', '  '))
     .replace(/([:,{[-])[\u00a0\u3000]/g, (all, mark: string, at: number, whole: string) =>
       /["']/.test(whole.slice(Math.max(whole.lastIndexOf('\n', at), at - 200, 0), at)) ? all : `${mark} `,

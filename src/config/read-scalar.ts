@@ -49,6 +49,6 @@ export function readScalar(node: Scalar, path: ConfigPath, refuse: Refuse): unkn
   const text = unmask(source, refuse).trim();
   const key = path.length === 3 ? path[2] : undefined;
   if (SWITCHES.has(key) && /^(true|yes|on|false|no|off)$/i.test(text)) return /^(true|yes|on)$/i.test(text);
-  if (key === 'concurrency' && /^\d+$/.test(text)) return Number(text);
+  if (key === 'concurrency' && /^\d+(\.0*)?$/.test(text)) return Number(text);
   return typeof value === 'boolean' ? value : text;
 }

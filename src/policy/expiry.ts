@@ -31,8 +31,9 @@ function indexedValues(value: unknown, path: readonly string[]): unknown[] {
   const [key, ...rest] = path;
   if (key === undefined) return Array.isArray(value) ? value : [value];
   if (!Array.isArray(value)) return indexedValues(child(value, key), rest);
-  const holders = value.filter((element) => !Array.isArray(element));
-  return [...holders, ...(/^\d+$/.test(key) ? [value] : [])].flatMap((one) => indexedValues(child(one, key), rest));
+  const inElements = value.filter((one) => !Array.isArray(one)).flatMap((one) => indexedValues(child(one, key), rest));
+  if (!/^\d+$/.test(key)) return inElements;
+  return [...inElements, ...(rest.length === 0 ? [child(value, key)] : indexedValues(child(value, key), rest))];
 }
 
 /** The time in a record's field, or why it holds none. */

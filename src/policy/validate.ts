@@ -104,7 +104,7 @@ function explain(issue: z.core.$ZodIssue, parent: ConfigPath): ConfigError {
       );
     }
     default:
-      return new ConfigError(path, `${issue.message}.`, 'Correct the value.');
+      return new ConfigError(path, issue.input === '' ? 'This is empty.' : `${issue.message}.`, 'Correct the value.');
   }
 }
 

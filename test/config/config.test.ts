@@ -43,6 +43,8 @@ it.each(
     'no-break spaces from a web page': CLEAN.replace(/(?<!debug) /g, '\u00a0'),
     'stray spaces': CLEAN.replaceAll('\n', '  \n').replace('createdAt', '" createdAt "'),
     'other letter case': CLEAN.replace('iso', 'ISO'),
+    'a Markdown fence': `\`\`\`yaml\n${CLEAN}\`\`\`\n`,
+    'JSON with a comment': `// ours\n${JSON.stringify({ policies: POLICIES })}`,
     JSON: JSON.stringify({ policies: POLICIES }, null, '\t'),
   }),
 )('reads a file with %s', (_, content) => expect(load(content).policies).toEqual(POLICIES));
