@@ -1,0 +1,105 @@
+import type { DataSnapshot } from 'firebase-admin/database';
+import { pMapIterable } from 'p-map';
+import type { Ref } from '../../engine/outbox/outbox-store.ts';
+import { ShelflifeError } from '../../policy/error.ts';
+import type { CascadeLink, FieldPolicy } from '../../policy/policy.ts';
+import type { RtdbConnection } from './rtdb-connection.ts';
+import { checkIndex } from './rtdb-index.ts';
+import { fieldPath, isKey, isWildcard, join, OWN, segmentsOf } from './rtdb-keys.ts';
+import { firstOf, parentsOf } from './rtdb-listing.ts';
+import { childrenOf } from './rtdb-values.ts';
+
+/** As a foreign key: the child is the node whose own key is the parent's id. */
+const BY_KEY = '$key';
+/** A query gives whole records, and several are in flight. */
+const LARGEST_PAGE = 100;
+const IN_FLIGHT = 10;
+
+export interface FoundChild {
+  readonly path: string;
+  readonly data: unknown;
+  readonly parent: Ref;
+}
+
+/** Throws if a link cannot work, so that this shows before any parent is deleted. */
+export async function checkLinks(
+  connection: RtdbConnection,
+  policy: FieldPolicy,
+  from: string,
+  links: readonly CascadeLink[],
+): Promise<void> {
+  for (const { collection, foreignKey, cascade } of links) {
+    const refuse = (why: string, hint: string): never => {
+      throw new ShelflifeError('CONFIG', `Cannot cascade from "${from}" to "${collection}": ${why}.`, { hint });
+    };
+    const segments = segmentsOf(collection);
+    const [first = OWN] = segments;
+    const isPath = segments.every((segment) => isKey(isWildcard(segment) ? segment.slice(1) : segment));
+    if (!isPath || first === OWN || isWildcard(first)) refuse('that is not a path of yours', 'Start it with a node.');
+    const unbound = segmentsOf(from).find((segment) => isWildcard(segment) && !segments.includes(segment));
+    if (unbound)
+      refuse(`a key names one parent only within its ${unbound}`, `Use ${unbound} in the children's path too.`);
+    if (foreignKey !== BY_KEY) {
+      const unborn = join(...segments.map((segment) => (isWildcard(segment) ? '_' : segment)));
+      const [node = unborn] = await firstOf(parentsOf(connection, collection), 1);
+      await checkIndex(connection, { ...policy, collection, field: foreignKey, format: 'millis' }, node);
+    }
+    await checkLinks(connection, policy, collection, cascade);
+  }
+}
+
+/** One parent's children below one node, whose foreign key is exactly `value`. */
+interface Search {
+  readonly parent: Ref;
+  readonly node: string;
+  readonly value: string | number;
+}
+
+async function* searches(
+  connection: RtdbConnection,
+  link: CascadeLink,
+  from: string,
+  parents: readonly Ref[],
+): AsyncGenerator<Search> {
+  for (const parent of parents) {
+    const keys = segmentsOf(parent.collection);
+    const bound = (segment: string): string =>
+      (isWildcard(segment) && keys[segmentsOf(from).indexOf(segment)]) || segment;
+    const numeric = link.foreignKey !== BY_KEY && /^(0|-?[1-9]\d{0,14})$/.test(parent.id);
+    for await (const node of parentsOf(connection, join(...segmentsOf(link.collection).map(bound)))) {
+      for (const value of numeric ? [parent.id, Number(parent.id)] : [parent.id]) yield { parent, node, value };
+    }
+  }
+}
+
+export async function* findChildren(
+  connection: RtdbConnection,
+  link: CascadeLink,
+  from: string,
+  parents: readonly Ref[],
+  limit: number,
+): AsyncGenerator<FoundChild[]> {
+  const size = Math.min(limit, LARGEST_PAGE);
+  async function read({ node, value }: Search, after?: string | null): Promise<DataSnapshot[]> {
+    if (link.foreignKey === BY_KEY) {
+      return after ? [] : [await connection.get(join(node, String(value)))].filter((child) => child.exists());
+    }
+    const snapshot = await connection.get(node, (all) => {
+      const ordered = all.orderByChild(fieldPath(link.foreignKey)).endAt(value);
+      return (after ? ordered.startAfter(value, after) : ordered.startAt(value)).limitToFirst(size);
+    });
+    return childrenOf(snapshot);
+  }
+
+  const begin = async (search: Search): Promise<[Search, DataSnapshot[]]> => [search, await read(search)];
+  const begun = pMapIterable(searches(connection, link, from, parents), begin, { concurrency: IN_FLIGHT });
+  const found: FoundChild[] = [];
+  for await (const [search, first] of begun) {
+    for (let page = first; page.length > 0; page = page.length < size ? [] : await read(search, page.at(-1)?.key)) {
+      const { node, parent } = search;
+      found.push(...page.map((child) => ({ path: join(node, child.key as string), data: child.val(), parent })));
+      if (found.length >= limit) yield found.splice(0);
+    }
+  }
+  if (found.length > 0) yield found;
+}
