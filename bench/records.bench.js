@@ -1,5 +1,6 @@
 // records() on SQLite beside Keyv and beside bare prepared statements. All use a write-ahead log with the driver's
 // default `synchronous`, so a write is equally durable in each.
+import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import KeyvSqlite from '@keyv/sqlite';
 import Database from 'better-sqlite3';
@@ -11,9 +12,14 @@ import { inTempDir } from './sqlite/tables.js';
 const HOUR = 3_600_000;
 const ROUNDS = 5;
 
+const SMALL = { code: '493817', attempts: 0, to: 'someone' };
+const LARGE = Array.from({ length: 200 }, (_, n) => ({ n, text: 'x'.repeat(80) }));
+const randomId = () => randomBytes(16).toString('hex');
+
 const SIZES = [
-  { label: 'small', count: 4000, value: { code: '493817', attempts: 0, to: 'someone' }, goals: [1.5, 5, 4] },
-  { label: '20 kB', count: 300, value: Array.from({ length: 200 }, (_, n) => ({ n, text: 'x'.repeat(80) })) },
+  { label: 'numbered ids', count: 4000, value: SMALL, idOf: (n) => String(1e9 + n), goals: [1.5, 5, 4] },
+  { label: 'random ids', count: 4000, value: SMALL, idOf: randomId, goals: [1.5, 5, 4] },
+  { label: '20 kB', count: 300, value: LARGE, idOf: randomId },
 ];
 
 function openWal(path) {
@@ -68,11 +74,11 @@ const WORKLOADS = {
 
 const median = (rates) => rates.toSorted((a, b) => a - b)[rates.length >> 1];
 
-async function compare(report, dir, { label, count, value, goals = [] }) {
+async function compare(report, dir, { label, count, value, idOf, goals = [] }) {
   const clients = Object.entries(CLIENTS).map(([name, open]) => [name, open(join(dir, `${name}.db`))]);
   const rates = {};
   for (let round = 0; round < ROUNDS; round++) {
-    const ids = Array.from({ length: count }, () => crypto.randomUUID());
+    const ids = Array.from({ length: count }, (_, n) => idOf(round * count + n));
     for (const [workload, work] of Object.entries(WORKLOADS)) {
       for (const [name, client] of clients) {
         const started = performance.now();

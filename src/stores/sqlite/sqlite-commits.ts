@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers';
 import type { SqliteConnection } from './sqlite-connection.ts';
+import { logRelief } from './sqlite-log-relief.ts';
 
 interface Write {
   readonly work: () => unknown;
@@ -16,11 +17,13 @@ const ALONE_FOR = 1;
 export class SharedCommits {
   readonly #connection: SqliteConnection;
   readonly #waiting: Write[] = [];
+  readonly #relieve: (writes: number) => void;
   #flushing = false;
   #aloneUntil = 0;
 
   constructor(connection: SqliteConnection) {
     this.#connection = connection;
+    this.#relieve = logRelief(connection);
   }
 
   /** Resolves once `work` is committed. Writes run in the order in which they came. */
@@ -62,6 +65,7 @@ export class SharedCommits {
     const run = writes.length === 1 && writes[0]?.isOneStatement ? runAll : () => connection.transact(runAll);
     const resolveAll = (results: unknown[]): undefined => {
       for (let place = 0; place < writes.length; place++) writes[place]?.resolve(results[place] as never);
+      this.#relieve(writes.length);
     };
     try {
       return resolveAll(connection.ifFree(run));

@@ -40,6 +40,12 @@ export class SqliteConnection {
     return this.#open(false);
   }
 
+  /** Whether the file had a write-ahead log when first asked. No other connection can take one away meanwhile. */
+  get #isLogged(): boolean {
+    this.#logged ??= this.#impatiently(() => this.value('PRAGMA main.journal_mode')) === 'wal';
+    return this.#logged;
+  }
+
   /** A cached statement that gives rows as arrays, and integers as bigints. */
   statement(sql: string): Driver.Statement {
     let statement = this.#statements.get(sql);
@@ -69,8 +75,7 @@ export class SqliteConnection {
   peek<T>(work: () => T): T | Promise<T> {
     try {
       // No writer can lock out the reader of a write-ahead log, which saves changing the user's timeout twice.
-      this.#logged ??= this.#impatiently(() => this.value('PRAGMA main.journal_mode')) === 'wal';
-      return this.#logged ? work() : this.#impatiently(work);
+      return !this.borrowed || this.#isLogged ? work() : this.#impatiently(work);
     } catch {
       return this.read(work);
     }
@@ -126,6 +131,11 @@ export class SqliteConnection {
       if (await this.#retry(() => thread.exec(sql))) return;
     }
     await this.read(() => this.db.exec(sql));
+  }
+
+  /** Copies the write-ahead log into the file. It never fails: what it leaves undone, the next one does. */
+  checkpointAside(): Promise<void> {
+    return this.execAside('PRAGMA main.wal_checkpoint(PASSIVE)').catch(() => undefined);
   }
 
   /** Makes the file if there is none. Only what stores its own data calls this. */

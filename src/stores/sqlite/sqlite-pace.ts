@@ -81,8 +81,7 @@ class Pace {
       return turn();
     } finally {
       connection.value(`PRAGMA wal_autocheckpoint = ${pages}`);
-      // What this leaves undone, the next checkpoint does.
-      this.#checkpoint = connection.execAside('PRAGMA main.wal_checkpoint(PASSIVE)').catch(() => undefined);
+      this.#checkpoint = connection.checkpointAside();
     }
   }
 }

@@ -10,6 +10,7 @@ type Failure = { code: string; message: string } | undefined;
 export class SqliteThread {
   /** It has been closed, or cannot start, as in a bundle that left its file out. */
   closed = false;
+  working = false;
   readonly #path: string;
   readonly #inTurn = pLimit(1);
   #worker: Worker | undefined;
@@ -19,15 +20,13 @@ export class SqliteThread {
     this.#path = path;
   }
 
-  get working(): boolean {
-    return this.#inTurn.activeCount > 0;
-  }
-
   /** Gives false if there is no thread to run it. */
   exec(sql: string): Promise<boolean> {
     return this.#inTurn(async () => {
       if (this.closed) return false;
+      this.working = true;
       const failure = await this.#send(sql).catch(() => null);
+      this.working = false;
       if (failure) throw Object.assign(new Error(failure.message), failure);
       this.closed ||= failure === null;
       return failure !== null;
