@@ -83,10 +83,9 @@ describe.each(stores)('records on $name', (harness) => {
     await records.setMany(entries);
     expect(await records.getMany(ids)).toEqual(entries.map(([, value]) => value));
     const listed = new Map();
-    for (let after, more = true; more; more = after !== undefined) {
-      const page = await records.page({ after, limit: 7 });
+    for (let page = null; !page || page.next !== undefined; ) {
+      page = await records.page({ after: page?.next, limit: 7 });
       for (const { id, value } of page.entries) listed.set(id, value);
-      after = page.next;
     }
     expect(listed).toEqual(new Map(entries));
   });
@@ -160,6 +159,15 @@ describe.each(stores)('records on $name', (harness) => {
     expect(await records.ttl('a')).toBe(60 * MINUTE);
     clock.advance('1h');
     expect([await records.touch('a'), await records.get('a')]).toEqual([false, undefined]);
+  });
+
+  test('under a held policy with a handler, an expired record is not replaced unseen', async () => {
+    const { shelf, records, clock, stored } = await openRecords(harness);
+    await records.setMany(numbered(101));
+    shelf.onExpire('codes', () => undefined);
+    clock.advance('5m');
+    await expect(records.set('0', 'new')).rejects.toMatchObject({ code: 'HELD' });
+    expect([await records.set('other', 1), await stored()]).toEqual([true, 102]);
   });
 
   test('an expired record that is replaced or deleted is delivered, and a live one is not', async () => {

@@ -20,7 +20,10 @@ export function openFile(path: string, create: boolean): Database {
   if (existsSync(path)) {
     if (!statSync(path).isFile()) throw missing(`${path} is not a file.`, 'Name the database file itself.');
   } else if (!create) {
-    throw missing(`There is no SQLite database at ${path}.`, 'Check the path in `store`.');
+    throw missing(
+      `There is no SQLite database at ${path}.`,
+      'Check the path in `store`. In code, records() and partitioned() create it: call them first.',
+    );
   } else if (!existsSync(dirname(path))) {
     throw missing(`The folder ${dirname(path)} does not exist.`, 'Create it, or correct the path of the database.');
   }

@@ -7,7 +7,7 @@ import { countErased, type Erase, plainErase } from './sqlite-erase.ts';
 import { writeInTurn } from './sqlite-pace.ts';
 import { quote, type Sql } from './sqlite-sql.ts';
 import { type Target, targetOf } from './sqlite-target.ts';
-import { keyList, type Route, routeOf, slice } from './sqlite-walk.ts';
+import { keyList, leastIn, type Route, routeOf, slice } from './sqlite-walk.ts';
 
 /** Rows to a DELETE. A step makes as many of these as fit into its turn. */
 const SLICE = 128;
@@ -24,6 +24,12 @@ function doomedIn({ table, inRange }: Target, rows: Sql, range: Range): Sql {
 /** Deletes numbers by range, without reading the rows. */
 export function rangePass(connection: SqliteConnection, policy: FieldPolicy, erase: Erase | undefined): Pass {
   let left: { source: string; route: Route } | undefined;
+
+  /** A pass with nothing to do, such as most of those after a write, takes no lock. */
+  function isClear(range: Range): boolean {
+    const { index, barren } = targetOf(connection, policy);
+    return barren || (!!index && leastIn(connection, index, range) === undefined);
+  }
 
   function eraseSome(range: Range, limit: number, hasTime: () => boolean): [StepResult, typeof left] {
     const target = targetOf(connection, policy);
@@ -55,7 +61,8 @@ export function rangePass(connection: SqliteConnection, policy: FieldPolicy, era
   return {
     async step({ cutoff, limit }) {
       const [range] = rangesOf(policy, { cutoff });
-      if (!range) return { removed: 0, more: false, deadlines: [] };
+      if (!range || (!left && (await connection.read(() => isClear(range)))))
+        return { removed: 0, more: false, deadlines: [] };
       // The place moves on only once the transaction is committed.
       const [result, place] = await writeInTurn(connection, (hasTime) => eraseSome(range, limit, hasTime));
       left = place;

@@ -6,7 +6,7 @@ import type { SqliteConnection } from './sqlite-connection.ts';
 import { probe } from './sqlite-probe.ts';
 import { sqliteRemover } from './sqlite-remover.ts';
 import { countRows, ensureIndex, FEW_ROWS, sizeOf, type Target, targetOf } from './sqlite-target.ts';
-import { firstOf, routeOf, tally } from './sqlite-walk.ts';
+import { leastIn, tally } from './sqlite-walk.ts';
 
 export function sqliteSweeper(connection: SqliteConnection, policy: FieldPolicy): Sweeper {
   const remover = sqliteRemover(connection, policy);
@@ -33,18 +33,12 @@ export function sqliteSweeper(connection: SqliteConnection, policy: FieldPolicy)
     },
 
     async earliest(span) {
-      const { index, barren, field } = await readTarget();
+      const { index, barren } = await readTarget();
       if (barren) return undefined;
       if (!index) return span.cutoff;
       if (policy.format === 'iso') return remover.earliest(span);
       const [range] = rangesOf(policy, { cutoff: MOST_MILLIS, from: span.from });
-      const [leg] = routeOf(index, range);
-      if (!range || !leg) return undefined;
-      const { sql, params } = firstOf(index, leg, 1);
-      const time = readTime(
-        await connection.read(() => connection.value(`SELECT ${field.sql} ${sql}`, params)),
-        policy,
-      );
+      const time = range && readTime(await connection.read(() => leastIn(connection, index, range)), policy);
       return typeof time === 'number' ? time + policy.keep : undefined;
     },
 

@@ -56,6 +56,12 @@ export function firstOf({ source, filter, keys }: Walk, leg: Sql, limit: number)
   return { sql, params: [...leg.params, limit] };
 }
 
+/** The least value of a walk's first key within bounds, in one seek. */
+export function leastIn(connection: SqliteConnection, walk: Walk, bounds: Bounds): unknown {
+  const { sql, params } = firstOf(walk, routeOf(walk, bounds)[0] as Sql, 1);
+  return connection.value(`SELECT ${walk.keys[0]?.sql} ${sql}`, params);
+}
+
 export interface Slice extends Sql {
   /** It holds as many rows as were asked for. */
   readonly full: boolean;
