@@ -1,0 +1,62 @@
+import { createInterface } from 'node:readline';
+import type { Command } from 'commander';
+import type { ApplyReport } from '../../doctor/apply.ts';
+import type { Plan } from '../../doctor/plan.ts';
+import { counted } from '../../engine/wording.ts';
+import { changeTable, printFindings } from '../findings.ts';
+import { print, printJson } from '../output.ts';
+import { showProgress } from '../progress.ts';
+import { withShelf } from '../session.ts';
+
+interface Options {
+  yes?: boolean;
+  fix?: boolean;
+}
+
+/** The end of input, and Ctrl-C, mean no. */
+function ask(question: string): Promise<boolean> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  return new Promise<boolean>((resolve) => {
+    terminal
+      .once('close', () => resolve(false))
+      .question(question, (answer) => resolve(/^y(es)?$/i.test(answer.trim())));
+  }).finally(() => terminal.close());
+}
+
+function printReport({ applied, left, problems, deploy }: ApplyReport): void {
+  printFindings(problems);
+  if (applied.length === 0) print(left.length > 0 ? 'Nothing was changed.' : 'There is nothing to change.');
+  else
+    print(
+      `Made ${counted(applied.length, 'change')}${left.length > 0 ? `. These are left:\n\n${changeTable(left)}` : '.'}`,
+    );
+  for (const command of deploy) print(`For the edited file to take effect, run: ${command}`);
+}
+
+export function define(command: Command): void {
+  command
+    .option('-y, --yes', 'do not ask first')
+    .option('--fix', "also convert times that are stored in another format than the policy's")
+    .action(() =>
+      withShelf<Options>(command, async ({ shelf, options: { yes, fix, json } }) => {
+        let started = 0;
+        async function approve({ changes }: Plan): Promise<boolean> {
+          if (!json) print(changeTable(changes));
+          else if (!yes && process.stdin.isTTY) process.stderr.write(`${changeTable(changes)}\n`);
+          if (!yes && !process.stdin.isTTY) {
+            process.stderr.write('shelflife: There is no terminal to ask at. To make these changes, add --yes.\n');
+            return false;
+          }
+          const agreed = yes || (await ask(`Make ${counted(changes.length, 'change')}? [y/N] `));
+          started = performance.now();
+          return agreed;
+        }
+        const progress = showProgress('converted');
+        const onProgress = (policy: string, done: number): void =>
+          progress.update(policy, { done, left: undefined, perSecond: (done * 1000) / (performance.now() - started) });
+        const report = await shelf.apply({ fix, approve, onProgress }).finally(progress.stop);
+        (json ? printJson : printReport)(report);
+        return report.ok;
+      }),
+    );
+}

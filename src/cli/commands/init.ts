@@ -1,0 +1,59 @@
+import { existsSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { dirname, isAbsolute, relative, resolve } from 'node:path';
+import type { Command } from 'commander';
+import { findConfig } from '../../config/load-config.ts';
+import { type ConfigDraft, draftConfig } from '../../doctor/draft-config.ts';
+import { counted } from '../../engine/wording.ts';
+import { ShelflifeError } from '../../policy/error.ts';
+import { coreOf, shelflife } from '../../shelflife.ts';
+import { DEFAULT_STORE } from '../../stores/open-store.ts';
+import { plain, print, printJson } from '../output.ts';
+import type { Globals } from '../session.ts';
+
+const exists = (file: string): ShelflifeError =>
+  new ShelflifeError('USAGE', `${file} is already there, and was not changed.`, {
+    hint: 'Remove it, or name another file with --config.',
+  });
+
+/** A path is typed from the working directory, but read from the config's folder. */
+function addressFrom(dir: string, store: string): string {
+  const [, path] = /^sqlite:(?:\/\/)?(.+)/is.exec(store) ?? [];
+  return path === undefined || path === ':memory:' || isAbsolute(path)
+    ? store
+    : `sqlite:${relative(dir, resolve(path))}`;
+}
+
+function printDraft(file: string, { policies, guesses, variable }: ConfigDraft): void {
+  const sure = counted(policies.length, 'policy', 'policies');
+  print(
+    `Wrote ${plain(file)}, with ${sure} from native TTL and ${counted(guesses.length, 'guess', 'guesses')} in comments.`,
+  );
+  if (variable) print(`The address holds a password, so it was left out. Set ${variable} to it.`);
+  print('Read the file, then run: shelflife plan');
+}
+
+export function define(command: Command): void {
+  command
+    .argument('[store]', `the database's address (default: ${DEFAULT_STORE})`)
+    .action(async (store: string | undefined) => {
+      const { config, json } = command.optsWithGlobals() as Globals;
+      const file = config ?? findConfig() ?? 'shelflife.yaml';
+      if (existsSync(file)) throw exists(file);
+      if (/\.json$/i.test(file)) {
+        throw new ShelflifeError('USAGE', 'JSON cannot hold the comments that init writes.', {
+          hint: 'Name a .yaml file.',
+        });
+      }
+      const baseDir = dirname(resolve(file));
+      const address = store === undefined ? DEFAULT_STORE : addressFrom(baseDir, store.trim());
+      const shelf = shelflife({ store: address, baseDir, policies: {} });
+      const draft = await draftConfig(coreOf(shelf), address, store === undefined).finally(() => shelf.close());
+      await writeFile(file, draft.text, { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {
+        if (error.code === 'EEXIST') throw exists(file);
+        throw new ShelflifeError('USAGE', `${file} cannot be written (${error.code}).`, { hint: 'Check its folder.' });
+      });
+      if (json) printJson({ file, ...draft });
+      else printDraft(file, draft);
+    });
+}

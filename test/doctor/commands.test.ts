@@ -1,0 +1,88 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { draftConfig } from '../../src/doctor/draft-config.ts';
+import { loadConfig } from '../../src/index.ts';
+import { coreOf } from '../../src/shelflife.ts';
+import { command, project, tempDir } from '../support/command.ts';
+import { stores } from '../support/stores.ts';
+import { ago, ahead, DAY, many, open } from './support.ts';
+
+const uncommented = (text) => text.replace(/^ {2}# /gm, '  ');
+const load = (dir, text) => loadConfig(join(project(text, dir), 'shelflife.yaml'));
+
+it.each(stores)('init, doctor, plan, apply and explain work together on $name', async (harness) => {
+  const db = await open(harness);
+  await db.create('会话', ['expiresAt']);
+  await db.put('会话', {
+    ...many(3, () => ({ expiresAt: db.at(ago(3 * DAY)) })),
+    '-live': { expiresAt: db.at(ahead(DAY)) },
+  });
+  const run = (...args) => command(args, { cwd: db.dir, env: db.env });
+  const file = join(db.dir, 'shelflife.yaml');
+
+  const [doctor, init] = await Promise.all([run('doctor', db.url, '--json'), run('init', db.url)]);
+  expect(doctor.code).toBe(1);
+  expect(JSON.parse(doctor.stdout).findings).toMatchObject([
+    { code: 'no-rule', severity: 'warning', collection: '会话' },
+  ]);
+  expect(init.code).toBe(0);
+  expect(loadConfig(file).policies).toEqual({});
+  writeFileSync(file, uncommented(readFileSync(file, 'utf8')));
+  expect(loadConfig(file).policies).toEqual({ 会话: { expireAt: 'expiresAt' } });
+
+  expect(await run('apply', '--yes')).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('Approve the new policy'),
+  });
+  const [plan, explain] = await Promise.all([run('plan'), run('explain', '会话', '-live')]);
+  expect(plan).toMatchObject({ code: 0, stdout: 'There is nothing to change.\n' });
+  expect(explain).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/deadline .* UTC\n[\s\S]*It expires in 23h/),
+  });
+});
+
+it('apply changes nothing without a terminal or --yes, and plan lines its columns up', async () => {
+  const db = await open('sqlite');
+  for (const name of ['会话记录', 'a']) await db.put(name, { r: { at: 1.6e12 } });
+  const cwd = project({ store: db.url, policies: { 会话记录: { expireAt: 'at' }, a: { expireAt: 'at' } } });
+  expect(await command(['apply'], { cwd })).toMatchObject({ code: 1, stderr: expect.stringContaining('--yes') });
+  const { code, stdout } = await command(['plan'], { cwd, env: { NO_COLOR: '1' } });
+  expect(code).toBe(1);
+  expect(stdout).not.toContain('\u001b');
+  const starts = stdout.split('\n').filter((line) => line.includes('Approve'));
+  expect(starts.map((line) => line.replace(/\p{Script=Han}/gu, 'xx').indexOf('Approve'))).toEqual([28, 28]);
+});
+
+it('init never overwrites, and neither it nor doctor makes a database', async () => {
+  const cwd = tempDir();
+  expect((await command(['doctor'], { cwd })).code).toBe(2);
+  expect((await command(['doctor', 'sqlite:typo.db'], { cwd })).code).toBe(1);
+  expect((await command(['init'], { cwd })).code).toBe(0);
+  writeFileSync(join(cwd, 'shelflife.yaml'), 'mine');
+  expect((await command(['init'], { cwd })).code).toBe(2);
+  expect(readFileSync(join(cwd, 'shelflife.yaml'), 'utf8')).toBe('mine');
+  expect(['typo.db', 'shelflife.db'].filter((name) => existsSync(join(cwd, name)))).toEqual([]);
+});
+
+it('init turns TTL indexes into the same policies, and keeps the password out', async () => {
+  const db = await open('mongodb');
+  const index = (name, field, expireAfterSeconds, more = {}) =>
+    db.client.collection(name).createIndex({ [field]: 1 }, { expireAfterSeconds, ...more });
+  await index('123', 'expireAt', 0);
+  // biome-ignore lint/suspicious/noTemplateCurlyInString: it must not be taken for a variable
+  const where = { level: { $in: ['no', '${HOME}', 7] }, seen: { $gt: new Date(5e11) } };
+  await index('a: b\n#c', 'null', 5400, { partialFilterExpression: where });
+  await index('wide', 'at', 60, { partialFilterExpression: { $or: [{ a: 1 }, { b: 1 }] } });
+  const { text, variable } = await draftConfig(coreOf(db.shelf()), 'mongodb://ann:hunter2@127.0.0.1/app');
+  expect(text).not.toContain('hunter2');
+  vi.stubEnv(variable, db.url);
+  onTestFinished(() => vi.unstubAllEnvs());
+  const { policies } = load(db.dir, text);
+  expect(policies).toEqual({
+    123: { expireAt: 'expireAt', native: true },
+    'a: b\n#c': { since: 'null', keep: '1h30m', where, native: true },
+  });
+  expect((await db.shelf(policies).plan()).changes.map(({ kind }) => kind)).toEqual(['approve', 'approve']);
+});
