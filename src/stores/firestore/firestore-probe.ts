@@ -1,4 +1,4 @@
-import type { Query } from 'firebase-admin/firestore';
+import type { Query, Transaction } from 'firebase-admin/firestore';
 import type { Probe, Suspect } from '../../engine/sweeper.ts';
 import { LEAST_MILLIS, LEAST_SECONDS, MOST_MILLIS, readTime } from '../../policy/time-format.ts';
 import { comparable } from './firestore-expiry.ts';
@@ -76,16 +76,19 @@ function namesIn(value: unknown, prefix = ''): string[] {
 async function lacking(finder: Finder): Promise<Probe> {
   const all = queryOf(finder.connection, finder.policy.collection);
   const lacksField = ({ value }: Found): boolean => value === undefined;
-  // Counted in this order, a delete between the two cannot look like a document without the field.
-  const having = await finder.count(finder.ordered, MOST_COUNTED);
-  const total = having < MOST_COUNTED ? await finder.count(all, MOST_COUNTED) : having;
+  const counted = await finder.call(() => finder.ordered.limit(MOST_COUNTED).count().get());
+  const having = Number(counted.data().count);
+  if (having === MOST_COUNTED) return { suspects: [] };
+  // As of the same instant, or a write between the two counts would look like a document without the field.
+  const countAll = (reader: Transaction) => reader.get(all.limit(MOST_COUNTED).count());
+  const asOf = { readOnly: true, readTime: counted.readTime } as const;
+  const total = Number((await finder.call(() => finder.connection.db.runTransaction(countAll, asOf))).data().count);
   if (total <= having) return { suspects: [] };
 
   let suspects = await sampled(finder, all, lacksField);
   if (finder.policy.where.length === 0) {
-    const still = Math.max(having, await finder.count(finder.ordered, MOST_COUNTED));
-    const missing = { value: undefined, count: total - still, atLeast: total === MOST_COUNTED };
-    suspects = missing.count > 0 ? [{ ...missing, ids: suspects[0]?.ids ?? [] }] : [];
+    const ids = suspects[0]?.ids ?? [];
+    suspects = [{ value: undefined, count: total - having, atLeast: total === MOST_COUNTED, ids }];
   }
   if (having > 0) return { suspects };
   const { docs } = await finder.call(() => all.limit(EXAMPLES).get());

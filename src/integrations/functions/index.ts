@@ -1,0 +1,1 @@
+export { type ScheduledSweepOptions, scheduledSweep } from './scheduled-sweep.ts';
