@@ -53,6 +53,7 @@ async function examine(core: Core, { policiesOnly }: DoctorOptions): Promise<Exa
   const chosen = [...collections].filter(([name]) => !policiesOnly || covered.includes(name));
   const ttls = chosen.flatMap(([, live = []]) => live);
   const policies = core.policies();
+  const subject = { collections: chosen.map(([name]) => name), policies, ttls, baseDir: core.baseDir };
 
   const checks: (() => Promise<readonly Finding[]>)[] = [
     () =>
@@ -60,12 +61,7 @@ async function examine(core: Core, { policiesOnly }: DoctorOptions): Promise<Exa
         const { steps, problems } = await surveyNative(core, inspector);
         return [...problems, ...steps.flatMap((step) => driftOf(step))];
       }),
-    () =>
-      attempt(
-        'The database',
-        null,
-        async () => (await inspector.checks?.({ policies, ttls, baseDir: core.baseDir })) ?? [],
-      ),
+    () => attempt('The database', null, async () => (await inspector.checks?.(subject)) ?? []),
     ...chosen.map(
       ([name, live = []]) =>
         () =>

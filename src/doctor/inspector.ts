@@ -32,6 +32,7 @@ export interface Inspector {
   files?(request: FileRequest): Promise<FileEdit[]>;
   /** The checks that mean something on this store only. */
   checks?(subject: {
+    collections: readonly string[];
     policies: readonly Policy[];
     ttls: readonly NativeTtl[];
     baseDir: string;

@@ -131,6 +131,7 @@ describe('Firestore', () => {
     const shelf = db.shelf({ rooms: { expireAt: 'expireAt', cascade: 'subcollections' } });
     expect(await findings(shelf, 'orphans')).toEqual([]);
     await db.put('rooms/b/messages', { 2: { text: 'x' } });
+    expect(await findings(db.shelf(), 'orphans')).toMatchObject([{ severity: 'info', ids: ['rooms/b'] }]);
     await shelf.sweep();
     expect(await db.all('rooms/a/messages')).toEqual({});
     expect(await findings(shelf)).toMatchObject([

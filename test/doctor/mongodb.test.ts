@@ -19,6 +19,7 @@ const keeping = (keep, more = {}) => ({ logs: { since: 'at', keep, native: true,
 
 describe('TTL indexes, with no config', () => {
   const fresh = (make) => times(4, make);
+  const idAt = (date) => ObjectId.createFromTime(Math.floor(date / 1000));
 
   it.each([
     ['a deadline', () => fresh(() => ({ expireAt: ahead(DAY) })), ttl('expireAt', 0)],
@@ -34,6 +35,7 @@ describe('TTL indexes, with no config', () => {
       () => [{ at: ago(9 * DAY) }],
       ttl('at', 60, { partialFilterExpression: { $or: [{ a: 1 }, { b: 1 }] } }),
     ],
+    ['an import', () => fresh(() => ({ createdAt: ago(HOUR) })), ttl('createdAt', 86_400)],
     ['an empty collection', () => [], ttl('expireAt', 0)],
   ])('finds nothing wrong with %s', async (_, records, index) => {
     expect(await findings((await withLogs(records(), index)).shelf())).toEqual([]);
@@ -49,7 +51,12 @@ describe('TTL indexes, with no config', () => {
     ['lifetime-unit', 'warning', () => [], ttl('at', 60_000)],
     ['absurd-lifetime', 'warning', () => [], ttl('at', 1_800_000_123)],
     ['absurd-lifetime', 'warning', () => [], ttl('createdAt', 0)],
-    ['zone-shift', 'warning', () => fresh(() => ({ createdAt: ago(5 * HOUR) })), ttl('createdAt', 86_400)],
+    [
+      'zone-shift',
+      'warning',
+      () => fresh((n) => ({ _id: idAt(ago(n * HOUR)), createdAt: ago((n + 5) * HOUR) })),
+      ttl('createdAt', 86_400),
+    ],
     ['ttl-behind', 'warning', () => fresh(() => ({ expireAt: ago(DAY) })), ttl('expireAt', 0)],
     ['hidden-ttl', 'warning', () => fresh(() => ({ expireAt: ahead(DAY) })), ttl('expireAt', 0, { hidden: true })],
   ])('reports %s as %s (%#)', async (code, severity, records, index) => {

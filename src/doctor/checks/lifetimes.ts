@@ -96,7 +96,7 @@ function checkDates(rule: Rule, all: readonly Timed[]): Finding[] {
 }
 
 /** What the time from a record's birth to its field says has gone wrong, if anything. */
-function judgeSpan({ policy }: Rule, span: number): [Finding['code'], string] | undefined {
+function judgeSpan({ policy }: Rule, span: number, exact: boolean): [Finding['code'], string] | undefined {
   const shifted = (offset: number): [Finding['code'], string] => [
     'zone-shift',
     `is ${formatDuration(offset)} too ${offset > 0 ? 'late' : 'early'}, the offset of a time zone`,
@@ -122,9 +122,9 @@ function judgeSpan({ policy }: Rule, span: number): [Finding['code'], string] | 
     `gives a lifetime of ${formatDuration(meant * (slip === 'long' ? 1000 : 0.001))}, which looks like ${formatDuration(meant)} in the wrong unit`,
   ];
   if (long >= DAY && Math.abs(span - long) <= SLACK && looksThousandfold(long)) return lives(long / 1000, 'long');
-  // `Date.now() + 86400` lives 86.4 seconds.
+  // `Date.now() + 86400` lives 86.4 seconds. An id may tell only the second of a birth, which is too coarse for this.
   const short = [1, 2, 12, 24, 48, 72, 168, 336].find((count) => Math.abs(span - count * 3600) <= 20);
-  return short === undefined ? undefined : lives(short * HOUR, 'short');
+  return short === undefined || !exact ? undefined : lives(short * HOUR, 'short');
 }
 
 const FIXES: Partial<Record<Finding['code'], string>> = {
@@ -136,12 +136,16 @@ const FIXES: Partial<Record<Finding['code'], string>> = {
 function checkSpans(rule: Rule, records: readonly Timed[]): Finding[] {
   const { field } = rule.policy;
   const [birth] = namesStart(field) ? [] : timeFields(records, namesBirth);
+  const births = records.flatMap(({ born }) => born ?? []);
+  const oneBatch = Math.max(...births) - Math.min(...births) < MINUTE;
   const verdicts = new Map<string, { code: Finding['code']; hits: Timed[] }>();
   for (const record of records) {
     const born = (birth && guessTime(valueAt(record.data, birth.field))?.time) ?? record.born;
-    const verdict = born === undefined ? undefined : judgeSpan(rule, record.time - born);
+    const verdict = born === undefined ? undefined : judgeSpan(rule, record.time - born, birth !== undefined);
     if (!verdict) continue;
     const [code, what] = verdict;
+    // Records that were all written at once, with a time in the past, are an import.
+    if (!birth && oneBatch && record.time < (born as number)) continue;
     verdicts.set(what, { code, hits: [...(verdicts.get(what)?.hits ?? []), record] });
   }
   return [...verdicts].flatMap(([what, { code, hits }]) => {

@@ -3,23 +3,22 @@ import type { DocumentSnapshot } from 'firebase-admin/firestore';
 import pMap from 'p-map';
 import { attempt, type Finding } from '../../doctor/finding.ts';
 import type { Inspector, StoredRecord } from '../../doctor/inspector.ts';
-import { counted } from '../../engine/wording.ts';
 import { ShelflifeError } from '../../policy/error.ts';
-import type { FieldPolicy } from '../../policy/policy.ts';
+import { type FieldPolicy, targetOf } from '../../policy/policy.ts';
 import { rangesOf } from '../../policy/range.ts';
 import { MOST_MILLIS } from '../../policy/time-format.ts';
-import { type FirestoreConnection, PATIENCE } from './firestore-connection.ts';
+import type { FirestoreConnection } from './firestore-connection.ts';
 import { isStale } from './firestore-errors.ts';
 import { comparable } from './firestore-expiry.ts';
 import { FIRST_DATE, Finder } from './firestore-finder.ts';
-import { firestoreNative, type LiveFields, liveFields, withClient } from './firestore-native.ts';
+import { checkOrphans } from './firestore-inspector-orphans.ts';
+import { firestoreNative, type LiveFields, liveFields } from './firestore-native.ts';
 import { editIndexFile, IndexFile } from './firestore-native-file.ts';
-import { fieldPathOf, groupIdOf, idOf, isGroup, pathOf, queryOf, refOf } from './firestore-paths.ts';
+import { fieldPathOf, groupIdOf, idOf, isGroup, queryOf, refOf } from './firestore-paths.ts';
 
 // Each document that is read is billed.
 const SAMPLE = 30;
 const OLDEST = 10;
-const LISTED = 300;
 const PAGE = 250;
 
 const toRecord = (collection: string, snapshot: DocumentSnapshot): StoredRecord => ({
@@ -28,50 +27,6 @@ const toRecord = (collection: string, snapshot: DocumentSnapshot): StoredRecord 
   born: snapshot.createTime?.toMillis(),
   handle: snapshot,
 });
-
-/** Documents that are gone while something below them is not. Only a listing shows them. */
-async function checkOrphans(connection: FirestoreConnection, collection: string): Promise<Finding[]> {
-  const { db, call } = connection;
-  const path = isGroup(collection) ? groupIdOf(collection) : pathOf(collection);
-  const { formattedName } = db as unknown as { formattedName: string };
-  const request = {
-    parent: [`${formattedName}/documents`, ...path.split('/').slice(0, -1)].join('/'),
-    collectionId: groupIdOf(path),
-    showMissing: true,
-    pageSize: LISTED,
-    mask: { fieldPaths: [] },
-  };
-  const options = {
-    ...connection.instance.createCallOptions('listDocuments'),
-    autoPaginate: false,
-    timeout: PATIENCE,
-    retry: null,
-  };
-  type Lister = {
-    listDocuments(request: object, options: object): Promise<[{ name: string; createTime?: unknown }[]]>;
-  };
-  const [listed] = await call(() => withClient(connection, (client: Lister) => client.listDocuments(request, options)));
-  const missing = listed.filter(({ createTime }) => !createTime).map(({ name }) => `${path}/${name.split('/').at(-1)}`);
-  const [first] = missing;
-  if (first === undefined) return [];
-
-  const [below] = await call(() => db.doc(first).listCollections());
-  const [child] = below ? (await call(() => below.select().limit(1).get())).docs : [];
-  const estimate = listed.length === LISTED;
-  const example = child?.ref.path ?? below?.path;
-  return [
-    {
-      code: 'orphans',
-      severity: 'warning',
-      collection,
-      message: `Subcollections remain below ${estimate ? 'at least ' : ''}${counted(missing.length, 'document')} that no longer exist${missing.length === 1 ? 's' : ''}${example ? `, such as ${example}` : ''}.`,
-      fix: `Remove each with \`firebase firestore:delete --recursive PATH\`. A policy with \`cascade: subcollections\` leaves no new ones.`,
-      count: missing.length,
-      estimate,
-      ids: missing.slice(0, 10),
-    },
-  ];
-}
 
 async function checkFile(connection: FirestoreConnection, readLive: LiveFields, baseDir: string): Promise<Finding[]> {
   const live = await readLive().catch(() => []);
@@ -179,16 +134,10 @@ export function firestoreInspector(connection: FirestoreConnection): Inspector {
       return (await pMap(rewrites, write, { concurrency: 20 })).reduce((sum, one) => sum + one, 0);
     },
 
-    async checks({ policies, ttls, baseDir }) {
-      const ruled = [...policies.filter((policy) => policy.kind === 'field'), ...ttls].map(
-        ({ collection }) => collection,
-      );
-      const distinct = new Map(ruled.map((name) => [isGroup(name) ? groupIdOf(name) : pathOf(name), name]));
-      const orphans = await pMap(
-        distinct.values(),
-        (name) => attempt('Orphans', name, () => checkOrphans(connection, name)),
-        { concurrency: 4 },
-      );
+    async checks({ collections, policies, ttls, baseDir }) {
+      const ruled = new Set([...policies.map(targetOf), ...ttls.map(({ collection }) => collection)]);
+      const check = (name: string) => attempt('Orphans', name, () => checkOrphans(connection, name, ruled.has(name)));
+      const orphans = await pMap(collections, check, { concurrency: 4 });
       return [...(await checkFile(connection, readLive, baseDir)), ...orphans.flat()];
     },
   };
