@@ -88,20 +88,26 @@ export class Duty {
 
   async #run(admit: () => void): Promise<void> {
     const { signal } = this.#stop;
+    let reported: string | undefined;
     for (let failures = 0; !signal.aborted; ) {
       let delay: number;
       try {
         delay = await this.#turn(admit);
-        failures = 0;
+        [failures, reported] = [0, undefined];
       } catch (error) {
         if (signal.aborted) break;
         const trouble = toTrouble(error);
-        if (trouble.message !== this.#error?.message) this.#core.fail(this.policy.name, error);
+        // An application that has just started may be about to create its collection.
+        const absent = trouble.code === 'NO_COLLECTION' || trouble.code === 'NO_DATABASE';
+        if (trouble.message !== reported && !(absent && failures < 3)) {
+          reported = trouble.message;
+          this.#core.fail(this.policy.name, error);
+        }
         this.#enter(trouble.code === 'OUTBOX_FULL' ? 'blocked' : 'failed', trouble);
         // The collection or its index may be what has gone.
         this.#checked = false;
         this.#core.unprepare(this.policy);
-        const longest = this.#core.store.tuning.billed ? 5 * MINUTE : trouble.code === 'NO_COLLECTION' ? 1000 : 5000;
+        const longest = this.#core.store.tuning.billed ? 5 * MINUTE : absent ? 1000 : 5000;
         delay = Math.min(200 * 2 ** failures++, longest) * (0.5 + Math.random() / 2);
       }
       admit();

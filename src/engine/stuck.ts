@@ -50,8 +50,8 @@ function noField({ field, stamp }: FieldPolicy, { suspects, otherFields = [] }: 
 }
 
 /** The records of a policy that cannot expire, with the cause and the fix. */
-export async function findStuck(core: Core, policy: Policy): Promise<Stuck[]> {
-  const probe = await core.sweeper(policy).probe();
+export async function findStuck(core: Core, policy: Policy, sampled?: Probe): Promise<Stuck[]> {
+  const probe = sampled ?? (await core.sweeper(policy).probe());
   const found = [...(probe.stuck ?? [])];
   if (policy.kind === 'partitions') return found;
   if (probe.otherFields) return [...found, noField(policy, probe)];

@@ -30,7 +30,10 @@ export class Worker {
   async start(approve: Approve | undefined): Promise<void> {
     await this.#inTurn(async () => {
       await this.#core.settled();
-      await retry(() => this.#tick(), { within: 3000, signal: this.#core.closing });
+      await retry(() => this.#tick(), { within: 3000, signal: this.#core.closing }).catch((error: unknown) => {
+        // The application may be about to create it, as `records` does. If not, each policy says so.
+        if (toShelflifeError(error).code !== 'NO_DATABASE') throw error;
+      });
       const pulse = setInterval(() => void this.#pulse(), PULSE);
       const unwatch = this.#core.clock.onMove(() => this.#wakeAll());
       // Whoever calls `update` follows up itself, after asking the brake; this is for what schemas declare.

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { ShelflifeError, shelflife } from '../../src/index.ts';
 import { manualClock } from '../../src/testing/index.ts';
+import { tempDir } from '../support/command.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
 import { harness as sqlite } from '../support/sqlite-harness.ts';
 import { stores } from '../support/stores.ts';
@@ -154,4 +155,16 @@ it('warns about a held policy when nobody listens', async () => {
   await shelf.close();
   expect((await warned).message).toMatch(/^codes: .*101 records/);
   await expect(shelf.sweep()).rejects.toMatchObject({ code: 'CLOSED' });
+});
+
+it('can be started before records() has made the default database', async () => {
+  const shelf = shelflife({ baseDir: tempDir(), policies: { codes: { expireAt: 'at', ttl: '10ms' } } });
+  const [removed, failures] = [[], []];
+  shelf.on('removed', ({ count }) => removed.push(count));
+  shelf.on('failure', (failure) => failures.push(failure));
+  await shelf.start();
+  await shelf.records('codes').set('phone', 1234);
+  await expect.poll(() => removed).toEqual([1]);
+  await shelf.close();
+  expect(failures).toEqual([]);
 });

@@ -30,7 +30,9 @@ export function define(command: Command): void {
         const stopReloading = config && reloadOnEdit(shelf, config, logger);
         try {
           if (server) logger.info({ event: 'listening', url: server.url }, `The dashboard is at ${server.url}`);
-          const started = shelf.start({ approve: yes }).then(() => {
+          const started = shelf.start({ approve: yes }).then(async () => {
+            // The library waits for a database that is not there yet, but here that is a mistyped address.
+            await shelf.now();
             const policies = counted(shelf.policies.length, 'policy', 'policies');
             logger.info({ event: 'started', store: shelf.store.label }, `Running ${policies} on ${shelf.store.label}.`);
           });
