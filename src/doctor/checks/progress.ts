@@ -28,7 +28,7 @@ export function overdueIn({ policy, sample, extremes, now }: Rule, patience: num
 }
 
 const lateText = ({ text = 'records', lateness }: Overdue): string =>
-  `${text} still there up to ${formatDuration(lateness, 2)} after their deadline`;
+  `${text} overdue by up to ${formatDuration(lateness, 2)}`;
 
 /** The state of a native rule, and whether it keeps up. */
 export function checkTtl(rule: Rule, patience: number): Finding[] {
@@ -48,7 +48,7 @@ export function checkTtl(rule: Rule, patience: number): Finding[] {
   }
   const overdue = ttl.opaque || ttl.coarse || ttl.state === 'starting' ? undefined : overdueIn(rule, patience);
   if (overdue) {
-    const message = `${title} is far behind: ${lateText(overdue)}.`;
+    const message = `${title} is far behind, with ${lateText(overdue)}.`;
     const fix =
       'If the database is not merely catching up, let shelflife delete them: run `shelflife init`, then `shelflife run`.';
     findings.push({ code: 'ttl-behind', severity: 'warning', ...about(rule), message, fix, ...overdue.figures });
