@@ -9,7 +9,7 @@ import { mongodb } from 'shelflife/mongodb';
 import { sqlite } from 'shelflife/sqlite';
 import { startStandalone } from '../test/support/mongod.js';
 
-const SCALE = Number(process.env.BENCH_SCALE ?? 1);
+const SCALE = Number(process.env.SCALE ?? 1);
 const ROUNDS = 5;
 const POLICIES = { sessions: { expireAt: 'expiresAt' } };
 

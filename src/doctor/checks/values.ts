@@ -76,11 +76,7 @@ export async function checkValues(core: Core, rule: Rule): Promise<Finding[]> {
     .covering(policy.collection)
     .flatMap(({ field, format }) => (field === policy.field ? [format] : []));
   const stuck = await findStuck(core, policy).catch((error: unknown) => {
-    if (error instanceof ShelflifeError && error.code === 'NO_INDEX')
-      return findStuck(
-        { store: core.store, sweeper: () => ({ probe: async () => probeSample(rule) }) } as never,
-        policy,
-      );
+    if (error instanceof ShelflifeError && error.code === 'NO_INDEX') return findStuck(core, policy, probeSample(rule));
     throw error;
   });
 
