@@ -26,6 +26,13 @@ export function* batches<T>(items: readonly T[], lengthOf: (item: T) => number =
 /** Of rows with the same id, the last. */
 export const distinct = (rows: readonly Row[]): Row[] => [...new Map(rows.map((row) => [row.id, row])).values()];
 
+/** Touches with the same lifetime, sent together, all take the times of the latest: a store can make them as one. */
+function aligned(changes: readonly Extension[]): Extension[] {
+  const lifetimeOf = ({ above, time }: Extension): number => Number(time) - Number(above);
+  const latest = new Map(changes.map((change) => [lifetimeOf(change), change]));
+  return changes.map((change) => ({ ...(latest.get(lifetimeOf(change)) as Extension), id: change.id }));
+}
+
 /** Makes one request of the calls that come in one turn of the event loop. */
 function gather<In, Out>(
   send: (inputs: In[]) => Promise<readonly Out[]>,
@@ -65,7 +72,7 @@ export function gathered(table: RecordTable): RecordTable {
   const extendOne =
     extend &&
     gather<Extension, boolean>(async (changes) => {
-      const all = await extend(changes);
+      const all = await extend(aligned(changes));
       return changes.map(() => all);
     });
 
