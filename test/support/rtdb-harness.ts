@@ -38,7 +38,10 @@ async function open(emulator?: string) {
     url: `https://${name}.firebaseio.com/`,
     env: { FIREBASE_DATABASE_EMULATOR_HOST: host },
     async create(collection, fields) {
-      const rule = collection.split('/').reduce((parent, key) => (parent[key] ??= {}), rules);
+      const rule = collection
+        .split('/')
+        .filter(Boolean)
+        .reduce((parent, key) => (parent[key] ??= {}), rules);
       const indexes = fields.filter((field) => field !== '$key').map((field) => field.replaceAll('.', '/'));
       rule['.indexOn'] = [...new Set([...(rule['.indexOn'] ?? []), ...indexes])];
       await rest('PUT', '.settings/rules', { rules });

@@ -1,14 +1,10 @@
 import type { AppOptions } from 'firebase-admin/app';
 import type { DataSnapshot } from 'firebase-admin/database';
 import { ShelflifeError, toShelflifeError } from '../../policy/error.ts';
+import { HandshakeClock } from './rtdb-clock.ts';
 import { OWN } from './rtdb-keys.ts';
 import { type Rest, restClient } from './rtdb-rest.ts';
-import { type Handshake, type Narrow, Session } from './rtdb-session.ts';
-
-/** The database tells its time only at a handshake. After this long, another is made for it. */
-const HANDSHAKE_LIFE = 300_000;
-/** How much faster than the database's clock the host's monotonic clock may run. */
-const DRIFT = 50e-6;
+import { type Narrow, Session } from './rtdb-session.ts';
 
 /** What the parts of the store share. Paths are from the root, and every failure is a ShelflifeError. */
 export class RtdbConnection {
@@ -17,11 +13,11 @@ export class RtdbConnection {
   readonly label: string;
   readonly rest: Rest;
   readonly #options: AppOptions;
+  readonly #clock = new HandshakeClock();
   readonly #turns = new Map<string, Promise<unknown>>();
   readonly #sessions = new Set<Session>();
   #session: Session | undefined;
   #opening: Promise<Session> | undefined;
-  #handshake: Handshake | undefined;
   #closed = false;
 
   constructor(url: URL, options: AppOptions) {
@@ -60,25 +56,17 @@ export class RtdbConnection {
     return turn.finally(() => this.#turns.get(path) === turn && this.#turns.delete(path));
   }
 
-  /** The time of the last handshake, carried on by the monotonic clock. It lags by that handshake's way here. */
   async now(): Promise<number> {
-    if (!this.#handshake || !this.#isSound(this.#handshake)) {
-      if (this.#session?.isOpen()) (await this.#open()).close();
-      else await this.session();
-    }
-    const { time, elapsed } = this.#handshake as Handshake;
-    return Math.floor(time + (performance.now() - elapsed) * (1 - DRIFT));
+    if (this.#closed) throw this.#closedError();
+    const shake = async (): Promise<void> => (await this.#open()).close();
+    if (!this.#clock.isSound()) await (this.#session?.isOpen() ? shake() : this.session());
+    else if (this.#clock.wantsHandshake()) shake().catch(() => undefined);
+    return this.#clock.now();
   }
 
   close(): void {
     this.#closed = true;
     for (const session of this.#sessions) session.close(this.#closedError());
-  }
-
-  /** The monotonic clock stands still while the host sleeps, which shows as a jump of the wall clock. */
-  #isSound({ elapsed, wall }: Handshake): boolean {
-    const age = performance.now() - elapsed;
-    return !this.#closed && age < HANDSHAKE_LIFE && Math.abs(Date.now() - wall - age) < 100;
   }
 
   #closedError(): ShelflifeError {
@@ -94,7 +82,8 @@ export class RtdbConnection {
     try {
       session = new Session(this.url, this.label, this.#options);
       this.#sessions.add(session);
-      this.#handshake = await session.connected;
+      const asked = performance.now();
+      this.#clock.note(await session.connected, asked);
       return session;
     } catch (error) {
       session?.close();

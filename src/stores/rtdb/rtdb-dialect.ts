@@ -1,4 +1,4 @@
-import type { Dialect, Policy, Refusal } from '../../policy/policy.ts';
+import type { Dialect, PartitionPolicy, Policy, Refusal } from '../../policy/policy.ts';
 import { isKey, isWildcard, OWN, segmentsOf } from './rtdb-keys.ts';
 
 const KEY_HINT = 'A key holds none of . # $ / [ ]';
@@ -12,8 +12,17 @@ function refuseField(key: string, field: string): Refusal | undefined {
   };
 }
 
+function refusePartitions({ pattern, since }: PartitionPolicy): Refusal | undefined {
+  if (pattern.text.split('/').every(isKey)) return since === undefined ? undefined : refuseField('since', since);
+  return {
+    key: 'partitions',
+    message: `"${pattern.text}" is not a path of plain keys.`,
+    hint: `${KEY_HINT}. Write it like "logs/{yyyy}/{MM}/{dd}".`,
+  };
+}
+
 function refuse(policy: Policy): Refusal | undefined {
-  if (policy.kind === 'partitions') return undefined;
+  if (policy.kind === 'partitions') return refusePartitions(policy);
   const segments = segmentsOf(policy.collection);
   const [first = OWN] = segments;
   if (!segments.every((segment) => isKey(isWildcard(segment) ? segment.slice(1) : segment))) {
@@ -28,13 +37,6 @@ function refuse(policy: Policy): Refusal | undefined {
       key: 'collection',
       message: `"${policy.collection}" would take in the whole database, with shelflife's own data.`,
       hint: 'Start the path with the name of a node, as in messages/$room.',
-    };
-  }
-  if (policy.native) {
-    return {
-      key: 'native',
-      message: 'The Realtime Database has no TTL of its own.',
-      hint: 'Remove `native`, and schedule a sweep as a backstop.',
     };
   }
   if (policy.cascade === 'subcollections') {

@@ -54,8 +54,7 @@ export function translate(label: string, path: string, cause: unknown, status = 
     );
   }
   if (said === 'disconnect') return unreachable(label, 'the connection was lost', cause);
-  // "set" ends a transaction that a plain write on the same connection has overtaken.
-  if (status === 429 || status >= 500 || /^(maxretry|set)$|^(the service is )?unavailable/i.test(said)) {
+  if (status === 429 || status >= 500 || /^maxretry$|^(the service is )?unavailable/i.test(said)) {
     return error(
       'BUSY',
       `The Realtime Database is too busy for /${path}: ${said}.`,

@@ -3,6 +3,7 @@ import type { App, AppOptions } from 'firebase-admin/app';
 import type { Database, DataSnapshot, Query, Reference } from 'firebase-admin/database';
 import type { ShelflifeError } from '../../policy/error.ts';
 import { loadPackage } from '../load-package.ts';
+import type { Handshake } from './rtdb-clock.ts';
 import { translate, unreachable } from './rtdb-errors.ts';
 import { PATIENCE } from './rtdb-rest.ts';
 
@@ -11,13 +12,6 @@ export const loadDatabase = (): typeof import('firebase-admin/database') => load
 
 /** Turns a reference into a query on it. */
 export type Narrow = (reference: Reference) => Query;
-
-/** What the database's clock said at the handshake, and this host's two clocks when that was heard. */
-export interface Handshake {
-  readonly time: number;
-  readonly elapsed: number;
-  readonly wall: number;
-}
 
 /** A session with nothing to do ends after this long, so that it holds neither the process nor a connection. */
 const IDLE = 30_000;
@@ -103,8 +97,14 @@ export class Session {
         // A cold cache shows null. Writing null over null has the server say what is really there.
         return next === undefined && current === null ? null : next;
       };
-      const { committed } = await reference.transaction(attempt, undefined, false);
-      return committed ? replaced : undefined;
+      for (;;) {
+try {
+return (await reference.transaction(attempt, undefined, false)).committed ? replaced : undefined;
+} catch (error) {
+// A plain write on this connection has overtaken it, and it has written nothing.
+if ((error as Error).message !== 'set' || this.#end) throw error;
+}
+}
     });
   }
 

@@ -1,4 +1,5 @@
 import type { Store } from '../../engine/store.ts';
+import { rtdbGuard } from './guard/rtdb-guard.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
 import { dialect } from './rtdb-dialect.ts';
 import { rtdbState } from './rtdb-state.ts';
@@ -15,9 +16,7 @@ export function rtdbStore(connection: RtdbConnection): Store {
     now: () => connection.now(),
     sweeper: (policy) => rtdbSweeper(connection, policy),
     table: (policy) => rtdbTable(connection, policy),
-    guard: () => {
-      throw new Error('PLACEHOLDER');
-    },
+    guard: (handle, core) => rtdbGuard(handle, core, connection),
     outbox: async () => (await import('./rtdb-outbox.ts')).rtdbOutbox(connection),
     inspector: async () => (await import('./rtdb-inspector.ts')).rtdbInspector(connection),
     partitions: async () => (await import('./rtdb-partitions.ts')).rtdbPartitions(connection),

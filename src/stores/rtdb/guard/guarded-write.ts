@@ -1,0 +1,82 @@
+import type { Reference } from 'firebase-admin/database';
+import type { Core } from '../../../engine/core.ts';
+import { type Cover, coversOf, type Path, type Scope } from './coverage.ts';
+import { expiredIn, makeWay } from './make-way.ts';
+import { PartialWrite } from './partial-write.ts';
+import { type Change, stampRecords } from './stamping.ts';
+
+/** Sends a write. `stamps` are further changes, which must be written together with it. */
+export type Send = (stamps: readonly Change[]) => Promise<void>;
+
+export interface Push {
+  /** The key has just been made, so nothing is there to replace. */
+  readonly isNew?: boolean;
+  /** The write waits for this, and fails with it. */
+  readonly after?: Promise<void> | undefined;
+}
+
+/** Where a write must wait for others: at the outermost record that it touches. */
+export const placeOf = (covers: readonly Cover[], path: Path): Path =>
+  path.slice(0, Math.min(...covers.map(({ depth }) => depth)));
+
+export async function tellEngine(core: Core, covers: readonly Cover[]): Promise<void> {
+  await Promise.all([...new Set(covers.map(({ policy }) => policy))].map((policy) => core.wrote(policy)));
+}
+
+/** A write may simply replace an expired record, unless that record is owed to the outbox. */
+async function spareForOutbox(core: Core, root: Reference, cover: Cover, path: Path): Promise<void> {
+  if (!(await core.feedsOutbox(cover.policy))) return;
+  const node = path.length > 0 ? root.child(path.join('/')) : root;
+  await makeWay(core, async () => [[cover, expiredIn(cover, path, (await node.get()).val(), await core.clock.now())]]);
+}
+
+/** Stamps and checks the changes, clears expired records out of their way, and sends them. */
+export async function write(
+  scope: Scope,
+  reference: Reference,
+  changes: readonly Change[],
+  send: Send,
+  { isNew, after }: Push = {},
+): Promise<void> {
+  const { core } = scope;
+  const covered = changes.map((change) => ({ change, covers: coversOf(core, change.path) }));
+  const wholes: { cover: Cover; change: Change }[] = [];
+  const parts = new Map<string, { record: PartialWrite; changes: Change[] }>();
+  for (const { change, covers } of covered) {
+    for (const cover of change.path.at(-1) === '.priority' ? [] : covers) {
+      if (change.path.length <= cover.depth) {
+        wholes.push({ cover, change });
+        continue;
+      }
+      const name = `${change.path.slice(0, cover.depth).join('/')}#${cover.policy.name}`;
+      const part = parts.get(name) ?? { record: new PartialWrite(core, reference, cover, change.path), changes: [] };
+      parts.set(name, part);
+      part.changes.push(change);
+    }
+  }
+
+  const places = covered.map(({ change, covers }) => placeOf(covers, change.path));
+  await scope.writes.add(places, async () => {
+    await after;
+    const stamps = new Map<string, Change>();
+    if (wholes.length + parts.size > 0) {
+      await Promise.all([
+        ...(isNew ? [] : wholes).map(({ cover, change }) => spareForOutbox(core, reference.root, cover, change.path)),
+        ...[...parts.values()].map(({ record }) => record.makeWay()),
+      ]);
+      const now = await core.clock.now();
+      for (const { cover, change } of wholes) stampRecords(cover, change, now);
+      // Of two policies that stamp one field, the first wins.
+      for (const part of [...parts.values()].reverse()) {
+        const stamp = part.record.stamp(part.changes, now);
+        if (stamp) stamps.set(stamp.path.join('/'), stamp);
+      }
+    }
+    return () => send([...stamps.values()]);
+  });
+  await Promise.all([...parts.values()].map((part) => part.record.mend(part.changes)));
+  await tellEngine(
+    core,
+    covered.flatMap(({ covers }) => covers),
+  );
+}

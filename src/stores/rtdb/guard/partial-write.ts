@@ -1,0 +1,87 @@
+import type { Reference } from 'firebase-admin/database';
+import type { Core } from '../../../engine/core.ts';
+import { matchesWhere } from '../../../policy/expiry.ts';
+import { stampFor } from '../../../policy/stamp.ts';
+import { agrees, fieldPath } from '../rtdb-keys.ts';
+import { asRecord, fromLeaves, type Leaf } from '../rtdb-values.ts';
+import { type Cover, Gate, type Path } from './coverage.ts';
+import { makeWay } from './make-way.ts';
+import { below, type Change, checkTime, insert, isSomething } from './stamping.ts';
+
+/** A write to parts of one record. An expired record goes first, so that the write starts a new one. */
+export class PartialWrite {
+  readonly gate: Gate;
+  readonly #core: Core;
+  readonly #cover: Cover;
+  readonly #path: Path;
+  readonly #field: Path;
+  #isNew = false;
+
+  constructor(core: Core, from: Reference, cover: Cover, path: Path) {
+    this.gate = new Gate(from, cover, path);
+    this.#core = core;
+    this.#cover = cover;
+    this.#path = path.slice(0, cover.depth);
+    this.#field = [...this.#path, ...cover.policy.field.split('.')];
+  }
+
+  get #time(): unknown {
+    return this.gate.values.get(fieldPath(this.gate.policy.field)) ?? undefined;
+  }
+
+  /** This record, as one that is in the way. */
+  expired(): [Cover, string[]] {
+    return [this.#cover, [this.#path.join('/')]];
+  }
+
+  async makeWay(): Promise<void> {
+    const { gate } = this;
+    const exists = async (): Promise<boolean> => (await gate.record.orderByKey().limitToFirst(1).get()).exists();
+    await makeWay(this.#core, async () => {
+      await gate.read();
+      // A push id is expired whether or not anything is stored under it.
+      const isExpired =
+        gate.deadline <= (await this.#core.clock.now()) && (this.#time !== undefined || (await exists()));
+      return isExpired ? [this.expired()] : [];
+    });
+    this.#isNew = this.#time === undefined && stampFor(gate.policy, 0) !== undefined && !(await exists());
+  }
+
+  /** Checks the changes, and stamps one that replaces the field's parent. Gives the stamp to add if none does. */
+  stamp(changes: readonly Change[], now: number): Change | undefined {
+    const { policy, values, record } = this.gate;
+    const written = changes.map(({ path, value }): Leaf => [path.slice(this.#path.length).join('/'), value]);
+    const after = asRecord(
+      policy,
+      record.key as string,
+      fromLeaves([...values, ...written].map(([path, value]) => [path, value ?? undefined])),
+    );
+    const stamp = matchesWhere(policy.where, after) ? stampFor(policy, now) : undefined;
+    const change = changes.find(({ path }) => agrees(this.#field, path));
+    if (!change) {
+      const isDue = this.#isNew && stamp !== undefined && changes.some(({ value }) => isSomething(value));
+      return isDue ? { path: this.#field, value: stamp } : undefined;
+    }
+    const rest = this.#field.slice(change.path.length);
+    const time = change.path.length > this.#field.length ? {} : below(change.value, rest);
+    if (isSomething(change.value)) checkTime(policy, time, now, typeof this.#time === 'number');
+    if (time === undefined && stamp !== undefined && isSomething(change.value))
+      change.value = insert(policy, change.value, rest, stamp);
+    return undefined;
+  }
+
+  /**
+   * The record may have expired and been removed while the write was on its way, which leaves the written parts with
+   * no time. They get the old one, and so go the way of the rest.
+   */
+  async mend(changes: readonly Change[]): Promise<void> {
+    const [time, { deadline, record, policy }] = [this.#time, this.gate];
+    if (time === undefined || changes.some(({ path }) => agrees(this.#field, path))) return;
+    if (deadline > (await this.#core.clock.now()) || !changes.some(({ value }) => isSomething(value))) return;
+    await setIfAbsent(record.child(fieldPath(policy.field)), time);
+  }
+}
+
+export async function setIfAbsent(field: Reference, value: unknown): Promise<void> {
+  await field.transaction((current) => (current === null ? value : undefined), undefined, false);
+}

@@ -1,0 +1,77 @@
+import { ShelflifeError } from '../../../policy/error.ts';
+import { matchesWhere } from '../../../policy/expiry.ts';
+import type { FieldPolicy } from '../../../policy/policy.ts';
+import { checkWrittenTime, stampFor } from '../../../policy/stamp.ts';
+import { isWildcard } from '../rtdb-keys.ts';
+import { asRecord, isNode } from '../rtdb-values.ts';
+import type { Cover, Path } from './coverage.ts';
+
+/** One place that a write replaces. `value` is a copy, which is stamped in place. */
+export interface Change {
+  readonly path: Path;
+  value: unknown;
+}
+
+/** The SDK reads a value when it is called, and the guard calls it later. A Date stays, to be refused by name. */
+export function copyOf(value: unknown): unknown {
+  if (!isNode(value) || value instanceof Date) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, copyOf(child)]));
+}
+
+/** The database stores nothing for null, nor for an object that holds only that. */
+export const isSomething = (value: unknown): boolean =>
+  isNode(value) && !(value instanceof Date) ? Object.values(value).some(isSomething) : value !== null;
+
+const isLeaf = (value: unknown): boolean => !isNode(value) || '.sv' in value || '.value' in value;
+
+export const below = (value: unknown, keys: Path): unknown =>
+  keys.reduce((node, key) => (isNode(node) ? node[key] : undefined), value);
+
+/** The policy's records in a value that is at or above their depth. */
+export function* recordsIn(cover: Cover, path: Path, value: unknown): Generator<[path: Path, record: unknown]> {
+  if (path.length === cover.depth) {
+    if (isSomething(value)) yield [path, value];
+  } else if (isNode(value) && !isLeaf(value)) {
+    const segment = cover.pattern[path.length] ?? '$any';
+    for (const key of isWildcard(segment) ? Object.keys(value) : [segment]) {
+      if (!key.startsWith('.') && value[key] !== undefined) yield* recordsIn(cover, [...path, key], value[key]);
+    }
+  }
+}
+
+/** Refuses a value for the policy's field that would never expire. `adds` says that it holds a time to add to. */
+export function checkTime(policy: FieldPolicy, value: unknown, now: number, adds = false): void {
+  const server = below(value, ['.sv']);
+  const increment = below(server, ['increment']);
+  if (adds && increment !== undefined && policy.format !== 'iso') return;
+  checkWrittenTime(policy, server === 'timestamp' ? now : (increment ?? below(value, ['.value']) ?? value));
+}
+
+/** Puts a stamp at `keys` in a value that lacks it. */
+export function insert(policy: FieldPolicy, value: unknown, [key, ...rest]: Path, stamp: unknown): unknown {
+  if (key === undefined) return stamp;
+  if (value !== undefined && value !== null && isLeaf(value)) {
+    throw new ShelflifeError(
+      'USAGE',
+      `A plain value has no room for "${policy.field}": the policy "${policy.name}" would never expire it.`,
+      {
+        hint: 'Write an object, as in { value }.',
+      },
+    );
+  }
+  const node = (value ?? {}) as Record<string, unknown>;
+  return Object.assign(node, { [key]: insert(policy, node[key], rest, stamp) });
+}
+
+/** Checks, and stamps in place, each whole record that a change writes. An explicit null means "never". */
+export function stampRecords(cover: Cover, { path, value }: Change, now: number): void {
+  const { policy } = cover;
+  const field = policy.field.split('.');
+  for (const [place, record] of recordsIn(cover, path, value)) {
+    const read = asRecord(policy, place.at(-1) as string, record);
+    const time = below(read, field);
+    checkTime(policy, time, now);
+    const stamp = time === undefined && matchesWhere(policy.where, read) ? stampFor(policy, now) : undefined;
+    if (stamp !== undefined) insert(policy, record, field, stamp);
+  }
+}

@@ -1,0 +1,95 @@
+import { getApps } from 'firebase-admin/app';
+import { afterEach, describe, expect, it, vi } from 'vitest';
+import { rtdb } from '../../src/stores/rtdb/index.ts';
+import { parseAddress } from '../../src/stores/rtdb/rtdb-address.ts';
+import { atRequest, HOUR, setting } from './setting.ts';
+
+const POLICIES = { codes: { expireAt: 'at', ttl: '5m' } };
+afterEach(() => vi.useRealTimers());
+
+describe("the database's clock", () => {
+  it.each([24 * HOUR, -24 * HOUR])('decides on a host whose clock is %i ms behind it', async (offset) => {
+    const { db, sweep, keys } = await setting(POLICIES, { clock: false });
+    db.clockOffset = offset;
+    db.set('codes', { old: { at: db.now() - HOUR }, live: { at: db.now() + HOUR } });
+    await sweep();
+    expect(keys('codes')).toEqual(['live']);
+  });
+
+  it("is never overtaken, also after the host's clock is set", async () => {
+    const { db, store } = await setting(POLICIES, { clock: false });
+    const start = db.now() - performance.now();
+    db.now = () => Math.floor(start + performance.now());
+    for (const jump of [0, 24 * HOUR, -48 * HOUR]) {
+      vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + jump, shouldAdvanceTime: true, advanceTimeDelta: 1 });
+      const now = await store.now();
+      expect(now).toBeLessThanOrEqual(db.now());
+      expect(now).toBeGreaterThan(db.now() - 60_000);
+    }
+    expect(db.traffic.writes).toBe(1);
+  });
+});
+
+describe('a connection', () => {
+  it('never sends a write that has failed', async () => {
+    const { db, store, shelf } = await setting(POLICIES);
+    const codes = store.table(shelf.policies[0]);
+    atRequest(
+      db,
+      ({ kind }) => kind === 'write',
+      () => 'disconnect',
+    );
+    await expect(codes.put([{ id: 'a', json: '1', time: undefined }])).rejects.toMatchObject({
+      code: 'UNREACHABLE',
+      transient: true,
+    });
+    await codes.put([{ id: 'b', json: '1', time: undefined }]);
+    expect(Object.keys(db.get('codes'))).toEqual(['b']);
+    expect(db.observers.size).toBe(1);
+  });
+
+  it("is its own, and closing it leaves the application's alone", async () => {
+    const { db, store, client } = await setting(POLICIES);
+    const apps = getApps().length;
+    await store.now();
+    await store.close();
+    await expect(store.state.get('x')).rejects.toMatchObject({ code: 'CLOSED' });
+    await expect.poll(() => [db.observers.size, getApps().length]).toEqual([0, apps]);
+    await client.ref('mine').set(1);
+    expect(db.get('mine')).toBe(1);
+  });
+
+  it('keeps every emoji of a long value', async () => {
+    const { shelf, store } = await setting(POLICIES);
+    const codes = store.table(shelf.policies[0]);
+    for (const id of ['a', 'ab', 'hasOwnProperty', '-0', '00']) {
+      const row = { id, json: JSON.stringify(`\\uD83D\ud800${'😀'.repeat(20_000)}`), time: undefined };
+      await codes.put([row]);
+      expect(await codes.get(id)).toEqual(row);
+    }
+    expect(await codes.page(undefined, 10)).toHaveLength(5);
+  });
+
+  it.each([undefined, {}, 'https://demo-x.firebaseio.com'])('is not made from %j', (given) => {
+    expect(() => rtdb(given)).toThrow(/needs a Realtime Database instance/);
+  });
+});
+
+describe('an address', () => {
+  it.each([
+    ['https://demo-x-default-rtdb.firebaseio.com/', 'https://demo-x-default-rtdb.firebaseio.com/'],
+    [' https://Demo-X.europe-west1.firebasedatabase.app', 'https://demo-x.europe-west1.firebasedatabase.app/'],
+    ['http://127.0.0.1:9000?ns=demo-x', 'http://127.0.0.1:9000/?ns=demo-x'],
+  ])('is read: %s', (typed, read) => expect(parseAddress(typed).href).toBe(read));
+
+  it.each([
+    ['https://console.firebase.google.com/project/demo-x/database', /not the address/],
+    [
+      'https://demo-x.firebaseio.com.example.test/?ns=x&auth=secret',
+      /^https:\/\/demo-x.firebaseio.com.example.test is not/,
+    ],
+    ['http://demo-x.firebaseio.com', /not the address/],
+    ['http://127.0.0.1:9000', /not the address/],
+    ['https://demo-x.firebaseio.com/sessions', /has the path \/sessions/],
+  ])('is refused: %s', (typed, message) => expect(() => parseAddress(typed)).toThrow(message));
+});

@@ -1,0 +1,102 @@
+import { describe, expect, it } from 'vitest';
+import { shelflife } from '../../src/index.ts';
+import { RtdbConnection } from '../../src/stores/rtdb/rtdb-connection.ts';
+import { removeInPieces } from '../../src/stores/rtdb/rtdb-pieces.ts';
+import { manualClock } from '../../src/testing/index.ts';
+import { atRequest, FUTURE, many, PAST, setting, trafficOf } from './setting.ts';
+
+const board = (expiresAt) => ({
+  expiresAt,
+  kind: 'draft',
+  cards: many(150, 'c', (at) => ({ text: `card ${at} ${'😀'.repeat(200)}`, done: false })),
+  order: Array.from({ length: 100 }, (_, at) => at),
+});
+const isMove = ({ kind, data }) => kind === 'write' && data?.['boards/big/_shelflife'] === 1;
+
+async function large() {
+  const data = { boards: { big: board(PAST), live: board(FUTURE) } };
+  const made = await setting({ boards: { expireAt: 'expiresAt', where: { kind: 'draft' } } }, { data });
+  made.db.limits.write = 100;
+  const leftovers = () => made.keys('_shelflife').filter((key) => key !== 'state');
+  /** Refuses all writes from the sixth move on, as a process that dies there makes none. */
+  async function interrupt() {
+    let moves = 0;
+    made.db.intercept = (request) => {
+      moves += Number(isMove(request));
+      return moves >= 6 && request.kind === 'write' ? 'permission_denied' : undefined;
+    };
+    expect((await made.sweep()).state).toBe('failed');
+    made.db.intercept = undefined;
+    made.server.disconnect();
+    await expect.poll(leftovers).toEqual(['claims', 'pieces']);
+    expect(made.db.get('boards/big')).not.toEqual(board(PAST));
+  }
+  return { ...made, leftovers, interrupt };
+}
+
+describe('a record that is too big for one write', () => {
+  it('goes in pieces, and leaves nothing behind', async () => {
+    const { sweep, db, leftovers } = await large();
+    expect(await sweep()).toMatchObject({ state: 'done', removed: 1 });
+    expect(db.get('boards')).toEqual({ live: board(FUTURE) });
+    expect(leftovers()).toEqual([]);
+  });
+
+  it.each([1, 4, 5, 7])('is whole after a renewal that comes before move %i', async (nth) => {
+    const { sweep, db, leftovers } = await large();
+    atRequest(db, isMove, () => db.set('boards/big/expiresAt', FUTURE), nth);
+    expect(await sweep()).toMatchObject({ state: 'done', removed: 0 });
+    expect(db.get('boards/big')).toEqual(board(FUTURE));
+    expect(leftovers()).toEqual([]);
+  });
+
+  it('is finished by the next sweep, and hidden until then', async () => {
+    const { sweep, shelf, client, db, leftovers, interrupt } = await large();
+    await interrupt();
+    expect((await shelf.guard(client.ref('boards/big')).get()).exists()).toBe(false);
+    expect(await sweep()).toMatchObject({ state: 'done', removed: 1 });
+    expect(db.get('boards')).toEqual({ live: board(FUTURE) });
+    expect(leftovers()).toEqual([]);
+  });
+
+  it.each(['sweep', 'start'])('is put back together by %s if it is held after an interruption', async (how) => {
+    const { shelf, db, leftovers, interrupt } = await large();
+    await interrupt();
+    db.set('boards/big/kind', 'evidence');
+    db.set('boards/big/cards/c0/text', 'newer');
+    await shelf[how]();
+    await expect.poll(leftovers).toEqual([]);
+    const expected = { ...board(PAST), kind: 'evidence' };
+    expected.cards.c0.text = 'newer';
+    expect(db.get('boards/big')).toEqual(expected);
+  });
+
+  it('gives none of its pieces to a new record with its key', async () => {
+    const { sweep, db, leftovers, interrupt } = await large();
+    await interrupt();
+    db.set('boards/big', { expiresAt: FUTURE, kind: 'draft' });
+    await sweep();
+    expect(db.get('boards/big')).toEqual({ expiresAt: FUTURE, kind: 'draft' });
+    expect(leftovers()).toEqual([]);
+  });
+
+  it('is removed once by overlapping sweeps', async () => {
+    const { sweep, db, leftovers, server } = await large();
+    const policies = { boards: { expireAt: 'expiresAt', where: { kind: 'draft' } } };
+    const other = shelflife({ store: server.url, policies, clock: manualClock(PAST) });
+    const [one, two] = await Promise.all([sweep(), other.sweep()]);
+    await other.close();
+    expect(one.removed + two.removed).toBe(1);
+    expect(db.get('boards')).toEqual({ live: board(FUTURE) });
+    expect(leftovers()).toEqual([]);
+  });
+});
+
+it('removes a whole node in pieces without downloading it', async () => {
+  const day = many(3, 'h', () => many(400, 'e', () => ({ text: 'x'.repeat(1000) })));
+  const { db, server } = await setting({ other: { expireAt: 'at' } }, { data: { logs: { old: day, new: 1 } } });
+  db.limits.write = 6000;
+  const bytes = await trafficOf(db, () => removeInPieces(new RtdbConnection(new URL(server.url), {}), 'logs/old'));
+  expect(db.get('logs')).toEqual({ new: 1 });
+  expect(bytes).toBeLessThan(100_000);
+});
