@@ -14,10 +14,10 @@ export function facade<T extends object>(target: T, own: object, harmless: Reado
     get(_, name) {
       if (Object.hasOwn(own, name)) return Reflect.get(own, name);
       if (name in own && !(name in Object.prototype)) {
- const inherited: unknown = Reflect.get(own, name);
- return typeof inherited === 'function' ? inherited.bind(own) : inherited;
-}
-const member: unknown = Reflect.get(target, name);
+        const inherited: unknown = Reflect.get(own, name);
+        return typeof inherited === 'function' ? inherited.bind(own) : inherited;
+      }
+      const member: unknown = Reflect.get(target, name);
       if (typeof member !== 'function' || name === 'constructor') return member;
       if (typeof name === 'symbol' || harmless.has(name) || name in Object.prototype) {
         return (...args: unknown[]) => member.apply(target, args.map(unwrap));

@@ -1,7 +1,9 @@
-import { getApps } from 'firebase-admin/app';
+import { deleteApp, getApps, initializeApp } from 'firebase-admin/app';
+import { getDatabase } from 'firebase-admin/database';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { rtdb } from '../../src/stores/rtdb/index.ts';
 import { parseAddress } from '../../src/stores/rtdb/rtdb-address.ts';
+import { HandshakeClock } from '../../src/stores/rtdb/rtdb-clock.ts';
 import { atRequest, HOUR, setting } from './setting.ts';
 
 const POLICIES = { codes: { expireAt: 'at', ttl: '5m' } };
@@ -14,6 +16,23 @@ describe("the database's clock", () => {
     db.set('codes', { old: { at: db.now() - HOUR }, live: { at: db.now() + HOUR } });
     await sweep();
     expect(keys('codes')).toEqual(['live']);
+  });
+
+  it('keeps the better of two handshakes, but follows a clock that has gone back', () => {
+    vi.useFakeTimers({ toFake: ['Date', 'performance'] });
+    const clock = new HandshakeClock();
+    const hear = (time, took) =>
+      clock.note({ time, elapsed: performance.now(), wall: Date.now() }, performance.now() - took);
+    const readings = [
+      [9000, 900],
+      [9800, 10],
+      [9500, 400],
+      [5000, 400],
+    ].map(([time, took]) => [hear(time, took), clock.now()].at(-1));
+    expect(readings).toEqual([9000, 9800, 9800, 5000]);
+    expect(clock.wantsHandshake()).toBe(false);
+    vi.advanceTimersByTime(5000);
+    expect([clock.wantsHandshake(), clock.wantsHandshake()]).toEqual([true, false]);
   });
 
   it("is never overtaken, also after the host's clock is set", async () => {
@@ -57,6 +76,17 @@ describe('a connection', () => {
     await expect.poll(() => [db.observers.size, getApps().length]).toEqual([0, apps]);
     await client.ref('mine').set(1);
     expect(db.get('mine')).toBe(1);
+  });
+
+  it('follows an instance to its emulator', async () => {
+    const { server, url, store } = await setting(POLICIES);
+    const app = initializeApp({ databaseURL: url }, 'emulated');
+    const database = getDatabase(app);
+    database.useEmulator('127.0.0.1', Number(new URL(server.url).port));
+    const emulated = rtdb(database);
+    await emulated.state.swap('key', undefined, 'text');
+    await Promise.all([emulated.close(), deleteApp(app)]);
+    expect(await store.state.get('key')).toBe('text');
   });
 
   it('keeps every emoji of a long value', async () => {

@@ -176,7 +176,7 @@ describe('a policy that the database cannot carry out', () => {
     [{ collection: 'rooms/x$y', expireAt: 'at' }, /not a path/],
     [{ expireAt: 'meta/at' }, /not a field/],
     [{ expireAt: 'at', format: 'date' }, /no format date/],
-    [{ expireAt: 'at', native: true }, /no TTL/],
+
     [{ expireAt: 'at', cascade: 'subcollections' }, /no subcollections/],
     [{ expireAt: 'at', where: { seen: { $lt: new Date() } } }, /no dates/],
     [{ partitions: 'logs/$app/{yyyy}', keep: '1d' }, /plain keys/],

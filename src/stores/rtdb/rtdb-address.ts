@@ -39,11 +39,15 @@ export function parseAddress(address: string): URL {
 }
 
 interface Insides {
-  readonly _delegate?: { readonly _repoInternal?: { readonly repoInfo_?: { toURLString(): string } } };
+  readonly _delegate?: {
+    readonly _repoInternal?: { readonly repoInfo_?: { toURLString(): string; readonly namespace: string } };
+  };
 }
 
 /** Where an instance points. Its public methods leave out the name on an emulator, and connect when they are called. */
 export function addressOf(database: Database): URL | undefined {
-  const address = (database as Insides | undefined)?._delegate?._repoInternal?.repoInfo_?.toURLString();
-  return address === undefined ? undefined : new URL(address);
+  const place = (database as Insides | undefined)?._delegate?._repoInternal?.repoInfo_;
+  const url = place && new URL(place.toURLString());
+  if (place && url?.protocol === 'http:') url.searchParams.set('ns', place.namespace);
+  return url;
 }

@@ -98,13 +98,13 @@ export class Session {
         return next === undefined && current === null ? null : next;
       };
       for (;;) {
-try {
-return (await reference.transaction(attempt, undefined, false)).committed ? replaced : undefined;
-} catch (error) {
-// A plain write on this connection has overtaken it, and it has written nothing.
-if ((error as Error).message !== 'set' || this.#end) throw error;
-}
-}
+        try {
+          return (await reference.transaction(attempt, undefined, false)).committed ? replaced : undefined;
+        } catch (error) {
+          // A plain write on this connection has overtaken it, and it has written nothing.
+          if ((error as Error).message !== 'set' || this.#end) throw error;
+        }
+      }
     });
   }
 

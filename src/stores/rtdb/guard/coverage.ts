@@ -17,8 +17,8 @@ export type Path = readonly string[];
 export interface Scope {
   readonly core: Core;
   readonly database: Database;
-readonly writes: WriteQueue;
-readonly listeners: Listeners;
+  readonly writes: WriteQueue;
+  readonly listeners: Listeners;
   guard(reference: Reference): Reference;
 }
 
@@ -49,7 +49,7 @@ export function coversOf(core: Core, path: Path): Cover[] {
   return core.policies().flatMap((policy) => {
     if (policy.kind === 'field') {
       const cover = coverOf(policy);
-return agrees(cover.pattern, path) ? cover : [];
+      return agrees(cover.pattern, path) ? cover : [];
     }
     const mayBe = (segment: string, key: string): boolean =>
       segment.includes('{')

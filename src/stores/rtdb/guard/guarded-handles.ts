@@ -1,4 +1,4 @@
-import type { DataSnapshot, Database, EventType, OnDisconnect, Query, Reference } from 'firebase-admin/database';
+import type { Database, DataSnapshot, EventType, OnDisconnect, Query, Reference } from 'firebase-admin/database';
 import { facade } from '../../../engine/facade.ts';
 import type { Scope } from './coverage.ts';
 import { asking, type Question, read } from './guarded-read.ts';
@@ -123,7 +123,10 @@ class GuardedReference extends GuardedQuery {
 
   setPriority(priority: Priority, done?: Done): Promise<void> {
     const send = (): Promise<void> => this.#reference.setPriority(priority, () => undefined);
-    return told(this.#scope.writes.add([], async () => send), done);
+    return told(
+      this.#scope.writes.add([], async () => send),
+      done,
+    );
   }
 
   remove(done?: Done): Promise<void> {
@@ -136,7 +139,10 @@ class GuardedReference extends GuardedQuery {
 
   push(value?: unknown, done?: Done): Reference {
     const { child, written } = push(this.#scope, this.#reference, value);
-    const guarded = told(written.then(() => this.#scope.guard(child)), done);
+    const guarded = told(
+      written.then(() => this.#scope.guard(child)),
+      done,
+    );
     // biome-ignore lint/suspicious/noThenProperty: what the SDK's push() returns is a reference and a promise.
     return guardReference(this.#scope, child, { then: guarded.then.bind(guarded), catch: guarded.catch.bind(guarded) });
   }
@@ -148,7 +154,10 @@ class GuardedReference extends GuardedQuery {
   ): Promise<Outcome> {
     const outcome = transaction(this.#scope, this.#reference, change, applyLocally);
     if (done) {
-      outcome.then(({ committed, snapshot }) => done(null, committed, snapshot), (error) => done(error, false, null));
+      outcome.then(
+        ({ committed, snapshot }) => done(null, committed, snapshot),
+        (error) => done(error, false, null),
+      );
     }
     return outcome;
   }

@@ -1,7 +1,7 @@
 import type { DataSnapshot, Query } from 'firebase-admin/database';
 import { type Scope, sightOf } from './coverage.ts';
 import { guardSnapshot } from './guarded-snapshot.ts';
-import {  type Limit, pageOf, viewOf } from './view.ts';
+import { type Limit, pageOf, viewOf } from './view.ts';
 
 /** A query with its limit kept apart, so that it can be asked again for more. */
 export interface Question {
@@ -25,7 +25,9 @@ export async function read(
     const { path, covers, gates } = sightOf(core, query);
     if (covers.length + gates.length === 0) return guardSnapshot(scope, await fetch(query), undefined);
     // The gates are asked first. Asked last, they might speak for a new record that has replaced the one that was read.
-    const snapshot = await (gates.length > 0 ? Promise.all([Promise.all(gates.map((gate) => gate.read())), fetch(query)]).then(([, answer]) => answer) : fetch(query));
+    const snapshot = await (gates.length > 0
+      ? Promise.all([Promise.all(gates.map((gate) => gate.read())), fetch(query)]).then(([, answer]) => answer)
+      : fetch(query));
     const now = await core.clock.now();
     if (gates.some(({ deadline }) => deadline <= now)) return guardSnapshot(scope, snapshot, 'all');
     const view = viewOf(snapshot, path, covers, now);

@@ -15,7 +15,8 @@ function shown(snapshot: DataSnapshot, mask: Mask): [child: DataSnapshot, mask: 
 }
 
 /** A value has its keys in their own order, whatever the query's. */
-const byKey: typeof shown = (snapshot, mask) => shown(snapshot, mask).sort(([a], [b]) => compareKeys(a.key as string, b.key as string));
+const byKey: typeof shown = (snapshot, mask) =>
+  shown(snapshot, mask).sort(([a], [b]) => compareKeys(a.key as string, b.key as string));
 
 function visibleValue(snapshot: DataSnapshot, mask: Mask): unknown {
   return mask

@@ -53,11 +53,7 @@ export function update(scope: Scope, reference: Reference, values: unknown): Pro
   );
 }
 
-export function push(
-  scope: Scope,
-  parent: Reference,
-  value: unknown,
-  ): { child: Reference; written: Promise<void> } {
+export function push(scope: Scope, parent: Reference, value: unknown): { child: Reference; written: Promise<void> } {
   const own = parent.push().key as string;
   const path = [...pathOf(parent), own];
   const isTime = coversOf(scope.core, path).some(
@@ -96,4 +92,3 @@ export function onDisconnect(scope: Scope, reference: Reference): OnDisconnect {
   };
   return facade(later, own, HARMLESS_ON_DISCONNECT);
 }
-

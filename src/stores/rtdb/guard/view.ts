@@ -43,7 +43,7 @@ export function viewOf(snapshot: DataSnapshot, path: Path, covers: readonly Cove
 
   const deeper = covers.filter(({ depth }) => depth > path.length);
   if (deeper.length === 0) return { mask: undefined, until };
-const named = deeper.map(({ pattern }) => pattern[path.length] ?? '$any');
+  const named = deeper.map(({ pattern }) => pattern[path.length] ?? '$any');
   const children = named.some(isWildcard)
     ? childrenOf(snapshot)
     : [...new Set(named)].map((key) => snapshot.child(key));
