@@ -2,7 +2,7 @@ import { ServerValue } from 'firebase-admin/database';
 import { describe, expect, it, vi } from 'vitest';
 import { unwrap } from '../../src/engine/facade.ts';
 import { readTime } from '../../src/policy/time-format.ts';
-import { atRequest, FUTURE, HOUR, many, NOW, PAST, setting } from './setting.ts';
+import { atRequest, FUTURE, HOUR, many, NOW, PAST, pushId, setting } from './setting.ts';
 
 const STAMP = NOW + 300_000;
 
@@ -135,6 +135,16 @@ describe('a guarded write', () => {
     const { codes, keys } = await guarded(data, { cleanOnWrite: true });
     const { key } = await codes.push({ code: 1 });
     expect(keys('codes')).toEqual([key, ...Object.keys(many(150, 'live', () => 1)).sort()]);
+  });
+
+  it('updates a live record under a push id, and cannot revive an expired one', async () => {
+    const [old, live] = [pushId(PAST), pushId(NOW)];
+    const data = { logs: { [old]: { text: 'old' }, [live]: { text: 'live' } } };
+    const { shelf, client } = await setting({ logs: { since: '$key', keep: '1h' } }, { data });
+    const logs = shelf.guard(client.ref('logs'));
+    await logs.update({ [`${old}/seen`]: true, [`${live}/seen`]: true });
+    expect((await logs.get()).val()).toEqual({ [live]: { text: 'live', seen: true } });
+    await expect(logs.child('named').set({ text: 'x' })).rejects.toThrow(/would never expire/);
   });
 
   it("makes push ids by the database's clock, in order", async () => {

@@ -3,7 +3,7 @@ import { shelflife } from '../../src/index.ts';
 import { RtdbConnection } from '../../src/stores/rtdb/rtdb-connection.ts';
 import { removeInPieces } from '../../src/stores/rtdb/rtdb-pieces.ts';
 import { manualClock } from '../../src/testing/index.ts';
-import { atRequest, FUTURE, many, PAST, setting, trafficOf } from './setting.ts';
+import { atRequest, FUTURE, many, PAST, pushId, setting, trafficOf } from './setting.ts';
 
 const board = (expiresAt) => ({
   expiresAt,
@@ -90,6 +90,17 @@ describe('a record that is too big for one write', () => {
     expect(db.get('boards')).toEqual({ live: board(FUTURE) });
     expect(leftovers()).toEqual([]);
   });
+});
+
+it('removes a large record in pieces by its push id, and hands it whole to onExpire', async () => {
+  const data = { boards: { [pushId(PAST)]: board(1), [pushId(FUTURE)]: board(2) } };
+  const { shelf, sweep, db } = await setting({ boards: { since: '$key', keep: '1m' } }, { data });
+  db.limits.write = 100;
+  const heard = [];
+  shelf.onExpire('boards', (records) => void heard.push(...records.map((record) => record.data)));
+  expect(await sweep()).toMatchObject({ state: 'done', removed: 1 });
+  expect(db.get('boards')).toEqual({ [pushId(FUTURE)]: board(2) });
+  expect(heard).toEqual([board(1)]);
 });
 
 it('removes a whole node in pieces without downloading it', async () => {

@@ -14,11 +14,11 @@ import { ShelflifeError } from '../../policy/error.ts';
 import { isExpired } from '../../policy/expiry.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
-import { agrees, digest, fieldPath, join, OWN, protectJson, segmentsOf } from './rtdb-keys.ts';
+import { agrees, digest, join, OWN, protectJson, segmentsOf } from './rtdb-keys.ts';
 import { keysOf } from './rtdb-listing.ts';
 import { fitted, removeInPieces, writeInPieces } from './rtdb-pieces.ts';
 import type { Session } from './rtdb-session.ts';
-import { asRecord, childrenOf, fromLeaves, isNode, type Leaf, leavesOf } from './rtdb-values.ts';
+import { asRecord, childrenOf, decidingPaths, fromLeaves, isNode, type Leaf, leavesOf } from './rtdb-values.ts';
 
 export const CLAIMS = `${OWN}/claims`;
 const VERSION = 1;
@@ -118,9 +118,7 @@ async function release(
 }
 
 function nextPiece(policy: FieldPolicy, value: unknown, most: number): Leaf[] {
-  const spared = [OWN, policy.field, ...policy.where.map(({ field }) => field)].map((field) =>
-    segmentsOf(fieldPath(field)),
-  );
+  const spared = [OWN, ...decidingPaths(policy)].map(segmentsOf);
   const piece: Leaf[] = [];
   let characters = 0;
   for (const leaf of leavesOf(value)) {

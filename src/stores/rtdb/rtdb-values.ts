@@ -1,6 +1,6 @@
 import type { DataSnapshot } from 'firebase-admin/database';
 import type { FieldPolicy } from '../../policy/policy.ts';
-import { join, segmentsOf } from './rtdb-keys.ts';
+import { fieldPath, join, segmentsOf } from './rtdb-keys.ts';
 
 /** A text, number or boolean, by its path below a record. */
 export type Leaf = readonly [path: string, value: unknown];
@@ -10,6 +10,12 @@ export const isNode = (value: unknown): value is Record<string, unknown> => type
 /** A stored value as the policy reads it: with its key as the field `$key`, where that holds the time. */
 export function asRecord(policy: FieldPolicy, key: string, value: unknown): unknown {
   return policy.format === 'pushId' && value !== null ? { ...(isNode(value) && value), $key: key } : value;
+}
+
+/** The places below a record on which its expiry depends. */
+export function decidingPaths(policy: FieldPolicy): string[] {
+  const fields = [policy.field, ...policy.where.map(({ field }) => field)];
+  return [...new Set(fields.filter((field) => field !== '$key').map(fieldPath))];
 }
 
 /** In the query's order, which `val()` loses. */

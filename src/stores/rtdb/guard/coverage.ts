@@ -4,8 +4,8 @@ import { ShelflifeError } from '../../../policy/error.ts';
 import { deadlineOf } from '../../../policy/expiry.ts';
 import { prefixOf } from '../../../policy/partition-pattern.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
-import { agrees, fieldPath, segmentsOf } from '../rtdb-keys.ts';
-import { asRecord, fromLeaves, type Leaf } from '../rtdb-values.ts';
+import { agrees, segmentsOf } from '../rtdb-keys.ts';
+import { asRecord, decidingPaths, fromLeaves, type Leaf } from '../rtdb-values.ts';
 import { NEVER } from '../rtdb-window.ts';
 import type { Listeners } from './listeners.ts';
 import type { WriteQueue } from './write-queue.ts';
@@ -84,8 +84,7 @@ export class Gate {
   constructor(from: Query, { policy, depth }: Cover, path: Path) {
     this.policy = policy;
     this.record = from.ref.root.child(path.slice(0, depth).join('/'));
-    const fields = [policy.field, ...policy.where.map(({ field }) => field)].filter((field) => field !== '$key');
-    this.fields = [...new Set(fields.map(fieldPath))];
+    this.fields = decidingPaths(policy);
   }
 
   async read(): Promise<this> {

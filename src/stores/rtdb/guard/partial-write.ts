@@ -50,6 +50,7 @@ export class PartialWrite {
   /** Checks the changes, and stamps one that replaces the field's parent. Gives the stamp to add if none does. */
   stamp(changes: readonly Change[], now: number): Change | undefined {
     const { policy, values, record } = this.gate;
+    if (policy.format === 'pushId') return undefined;
     const written = changes.map(({ path, value }): Leaf => [path.slice(this.#path.length).join('/'), value]);
     const after = asRecord(
       policy,
