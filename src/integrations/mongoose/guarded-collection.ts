@@ -1,0 +1,143 @@
+import type { Collection, Document } from 'mongodb';
+import type { Connection } from 'mongoose';
+import type { Core } from '../../engine/core.ts';
+import { compilePolicies } from '../../policy/compile.ts';
+import type { FieldPolicy } from '../../policy/policy.ts';
+import type { PolicyConfig } from '../../policy/schema.ts';
+import { validateConfig } from '../../policy/validate.ts';
+import type { Shelf } from '../../shelf.ts';
+import { coreOf } from '../../shelflife.ts';
+import { refusal } from '../../stores/mongodb/guard/refusal.ts';
+import { dialect } from '../../stores/mongodb/mongodb-dialect.ts';
+import { connectionShelf } from './connection-shelf.ts';
+import { type AnyModel, kindOf, policiesOfExpires } from './schema-policies.ts';
+import { checkExpires, lengthenIndexes, reportIndexes } from './ttl-index.ts';
+
+const INDEX_OPTIONS_CONFLICT = 85;
+
+const compile = (policies: Record<string, PolicyConfig>): FieldPolicy[] =>
+  compilePolicies(validateConfig({ policies }).policies, dialect) as FieldPolicy[];
+
+const connections = new WeakMap<Connection, Map<string, GuardedCollection>>();
+
+/**
+ * Mongoose sends every query, save and populate of a model through one object for each collection, which hands them
+ * to the driver. Putting the guard there covers them all, with no middleware that an option could skip.
+ */
+export class GuardedCollection {
+  readonly #connection: Connection;
+  readonly #name: string;
+  /** What each model's schema declares. */
+  readonly #declared = new Map<string, { expires: FieldPolicy[]; configs: Record<string, PolicyConfig> }>();
+  readonly #policies = new Map<string, PolicyConfig>();
+  #given: Shelf | undefined;
+  #declaredIn: Shelf | undefined;
+  #guard: { shelf: Shelf; own: Collection; guarded: Collection } | undefined;
+
+  private constructor({ db, collection }: AnyModel) {
+    this.#connection = db;
+    this.#name = collection.collectionName;
+    const inner: Document = collection;
+    const { _getCollection, createIndex } = inner;
+    inner._getCollection = () => this.#guarded(_getCollection.call(collection));
+    inner.createIndex = async (key: unknown, options?: Document, ...rest: unknown[]) => {
+      const create = async (): Promise<string> => createIndex.call(collection, key, options, ...rest);
+      return create().catch(async (error) => {
+        if (error?.code !== INDEX_OPTIONS_CONFLICT || options?.expireAfterSeconds === undefined) throw error;
+        await lengthenIndexes(
+          this.core,
+          [...this.#declared.values()].flatMap(({ expires }) => expires),
+        );
+        return create();
+      });
+    };
+  }
+
+  static find({ db, collection }: AnyModel): GuardedCollection | undefined {
+    return connections.get(db)?.get(collection?.collectionName);
+  }
+
+  static of(model: AnyModel): GuardedCollection {
+    const guarded = GuardedCollection.find(model) ?? new GuardedCollection(model);
+    const all = connections.get(model.db) ?? GuardedCollection.#watch(model.db);
+    connections.set(model.db, all.set(guarded.#name, guarded));
+    return guarded;
+  }
+
+  static #watch(connection: Connection): Map<string, GuardedCollection> {
+    // A discriminator may bring an `expires` of its own, and have no plugin.
+    connection.on('model', (model: AnyModel) => {
+      if (kindOf(model).suffix) GuardedCollection.find(model)?.add(model);
+    });
+    const { bulkWrite } = connection as Document;
+    (connection as Document).bulkWrite = async (operations: Document[], options?: Document) => {
+      const models = operations.map(({ model }) => (typeof model === 'string' ? connection.models[model] : model));
+      if (models.some((model) => model && GuardedCollection.find(model)?.policies.length)) {
+        throw refusal('connection.bulkWrite()');
+      }
+      return bulkWrite.call(connection, operations, options);
+    };
+    return new Map();
+  }
+
+  get shelf(): Shelf {
+    const shelf = this.#given ?? connectionShelf(this.#connection);
+    if (this.#declaredIn === shelf) return shelf;
+    // The other collections' policies are needed too: by a $lookup from this one, and by the worker.
+    const configs: Record<string, PolicyConfig> = {};
+    for (const other of connections.get(this.#connection)?.values() ?? []) {
+      if (other.#given !== this.#given || other.#declaredIn === shelf) continue;
+      for (const declared of other.#declared.values()) Object.assign(configs, declared.configs);
+      other.#declaredIn = shelf;
+    }
+    coreOf(shelf).declare(configs);
+    return shelf;
+  }
+
+  get core(): Core {
+    return coreOf(this.shelf);
+  }
+
+  /** The policies in force, which before there is a shelf are just those that are declared. */
+  get policies(): readonly FieldPolicy[] {
+    if (this.#given || this.#connection.db) return this.core.covering(this.#name);
+    return [...this.#declared.values()].flatMap(({ configs }) => compile(configs));
+  }
+
+  /** Takes in a model of this collection, with what the plugin was given. */
+  add(model: AnyModel, shelf?: Shelf, given?: PolicyConfig): void {
+    const { suffix, where } = kindOf(model);
+    const name = this.#name + suffix;
+    if (given) this.#policies.set(name, { ...given, collection: this.#name, where: { ...given.where, ...where } });
+    const policy = this.#policies.get(name);
+    const configs = policiesOfExpires(model);
+    const expires = compile(configs);
+    if (policy) {
+      const [{ field }] = compile({ [name]: policy }) as [FieldPolicy];
+      for (const other of expires) if (other.field === field) delete configs[other.name];
+      configs[name] = policy;
+    }
+    this.#declared.set(model.modelName, { expires, configs });
+    this.#given = shelf ?? this.#given;
+    this.#declaredIn = undefined;
+    const { policies } = this;
+    for (const one of expires) checkExpires(model.modelName, one, policies);
+  }
+
+  /** Looks at the TTL indexes in the background, as soon as there is a connection. */
+  inspect(model: AnyModel): void {
+    if (this.#connection.readyState !== model.base.STATES.connected) {
+      (model.collection as Document).addQueue(() => this.inspect(model));
+    } else if (this.policies.length > 0) {
+      this.core.track(reportIndexes(this.core, this.#name));
+    }
+  }
+
+  #guarded(own: Collection | null): Collection | null {
+    if (!own) return null;
+    const { shelf } = this;
+    if (this.#guard?.own !== own || this.#guard.shelf !== shelf)
+      this.#guard = { shelf, own, guarded: shelf.guard(own) };
+    return this.#guard.guarded;
+  }
+}

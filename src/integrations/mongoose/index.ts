@@ -1,0 +1,87 @@
+import type { Document } from 'mongodb';
+import type { Document as MongooseDocument, Schema } from 'mongoose';
+import { ShelflifeError } from '../../policy/error.ts';
+import type { PolicyConfig } from '../../policy/schema.ts';
+import type { Shelf } from '../../shelf.ts';
+import { coreOf } from '../../shelflife.ts';
+import { Stamper } from '../../stores/mongodb/guard/stamping.ts';
+import { GuardedCollection } from './guarded-collection.ts';
+import type { AnyModel } from './schema-policies.ts';
+
+export interface ExpiryOptions {
+  /** A policy for the model's collection, named after it. It can say what `expires` cannot. */
+  policy?: Omit<PolicyConfig, 'collection' | 'partitions' | 'indexes'> | undefined;
+  /** Your own shelf, whose policies, clock and worker the model then shares. By default each connection has one. */
+  shelf?: Pick<Shelf, 'store'> | undefined;
+}
+
+/** Stamps a new document before it is validated, so that the field may be `required` and is there to be read. */
+async function stamp(this: MongooseDocument): Promise<void> {
+  const model = this.constructor as unknown as AnyModel;
+  const guarded = this.isNew && GuardedCollection.find(model);
+  if (!guarded) return;
+  const { policies } = guarded;
+  const due = policies.some(
+    ({ stamp, mode, ttl, field }) =>
+      stamp && (mode === 'since' || ttl) && this.get(field, null, { getters: false }) === undefined,
+  );
+  if (!due) return;
+  if (model.db.readyState === model.base.STATES.connecting) await model.db.asPromise();
+  // Validating needs no database. If there is none yet, the guard stamps the record as it is written.
+  if (model.db.readyState !== model.base.STATES.connected) return;
+  const stamper = new Stamper(policies, await guarded.core.clock.now());
+  const record = this.toObject({ depopulate: true, getters: false, virtuals: false, transform: false });
+  for (const [{ name }, time] of stamper.stamps(record)) this.set(name, time);
+}
+
+/**
+ * A schema plugin that makes expired documents absent from every query, `populate` and `lean` included.
+ * The schema's `expires`, `index: { expires }` and `expireAfterSeconds` are its policies.
+ *
+ * @example
+ * mongoose.plugin(expiry);
+ * codeSchema.plugin(expiry, { policy: { expireAt: 'expiresAt', ttl: '5m' } });
+ */
+export function expiry(schema: Schema, options?: ExpiryOptions): void {
+  const { policy, shelf, ...others } = options ?? {};
+  const unknown = Object.keys(others).find((key) => key !== 'tags' && key !== 'deduplicate');
+  if (unknown) {
+    const hint = 'Its options are `policy` and `shelf`, as in { policy: { expireAt: "expiresAt" } }.';
+    throw new ShelflifeError('USAGE', `The plugin has no option "${unknown}".`, { hint });
+  }
+  if (shelf) coreOf(shelf as Shelf);
+  const attached = new WeakSet<AnyModel>();
+
+  function attach(model: AnyModel): void {
+    const guarded = GuardedCollection.of(model);
+    guarded.add(model, shelf as Shelf | undefined, policy);
+    const inspect = (): void => guarded.inspect(model);
+    // `$init` is Mongoose's building of the indexes, which starts right after this.
+    queueMicrotask(() => void Promise.resolve((model as Document).$init).then(inspect, inspect));
+  }
+
+  schema.on('init', (model: AnyModel) => {
+    if (attached.has(model)) return;
+    attach(model);
+    attached.add(model);
+    const { useConnection } = model as Document;
+    (model as Document).useConnection = function (this: AnyModel, connection: unknown): AnyModel {
+      attach(useConnection.call(this, connection));
+      return this;
+    };
+  });
+  schema.pre('validate', stamp);
+}
+
+/**
+ * The shelf that holds a model's policies, and those of the other models on its connection. Mongoose must have connected.
+ *
+ * @example await shelfOf(Session).start();
+ */
+export function shelfOf(model: { modelName: string }): Shelf {
+  const guarded = model && GuardedCollection.find(model as AnyModel);
+  if (guarded) return guarded.shelf;
+  throw new ShelflifeError('USAGE', 'shelfOf() takes a model whose schema has the plugin.', {
+    hint: 'Call schema.plugin(expiry) before mongoose.model().',
+  });
+}
