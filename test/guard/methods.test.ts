@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { Collection, FindCursor } from 'mongodb';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { FUTURE, PAST, useDatabase } from './setting.ts';
 
 const setting = useDatabase();
@@ -64,7 +64,11 @@ test('every method of the collection is guarded, refused or harmless', async () 
       hint: expect.any(String),
     });
   }
-  for (const name of HARMLESS) expect(guarded[name].name).toBe(`bound ${name}`);
+  for (const name of HARMLESS) {
+    const own = vi.spyOn(raw, name).mockReturnValueOnce(name);
+    expect(guarded[name]()).toBe(name);
+    own.mockRestore();
+  }
   expect(guarded).toBeInstanceOf(Collection);
   expect([guarded.collectionName, await guarded.indexExists('_id_')]).toEqual([raw.collectionName, true]);
 });

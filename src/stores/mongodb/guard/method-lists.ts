@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { unknownMethod } from './refusal.ts';
+import { facade } from '../../../engine/facade.ts';
 
 const names = (list: string): ReadonlySet<string> => new Set(list.trim().split(/\s+/));
 
@@ -22,7 +22,7 @@ export const HARMLESS_ON_BULK = names(`
   handleWriteError shouldForceServerObjectId`);
 
 /** The names of the methods that an object's classes give it, apart from those of Object and EventEmitter. */
-export function methodsOf(object: object): string[] {
+function methodsOf(object: object): string[] {
   const prototype = Object.getPrototypeOf(object);
   if (!prototype || prototype === Object.prototype || prototype === EventEmitter.prototype) return [];
   const own = Object.entries(Object.getOwnPropertyDescriptors(prototype))
@@ -38,7 +38,8 @@ export function override<T extends object>(object: T, methods: object, harmless:
   let refusals = refused.get(object.constructor);
   if (!refusals) {
     const unknown = methodsOf(object).filter((name) => !harmless.has(name) && !(name in methods));
-    refusals = Object.fromEntries(unknown.map((name) => [name, unknownMethod(name)]));
+    const refusing = facade(Object.getPrototypeOf(object), {}, harmless);
+    refusals = Object.fromEntries(unknown.map((name) => [name, refusing[name]]));
     refused.set(object.constructor, refusals);
   }
   return Object.assign(object, methods, refusals);

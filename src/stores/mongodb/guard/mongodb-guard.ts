@@ -1,5 +1,6 @@
 import type { Collection, Document } from 'mongodb';
 import type { Core } from '../../../engine/core.ts';
+import { facade } from '../../../engine/facade.ts';
 import { ShelflifeError } from '../../../policy/error.ts';
 import { guardBuilder } from './bulk-builder.ts';
 import { bulkWrite, insertMany } from './bulk-write.ts';
@@ -7,7 +8,7 @@ import { AGGREGATE, FIND, guardCursor } from './cursor.ts';
 import { expiredFilters, hide, nowIn } from './hiding.ts';
 import { HARMLESS_ON_COLLECTION } from './method-lists.ts';
 import { findOne } from './point-read.ts';
-import { refusal, unknownMethod } from './refusal.ts';
+import { refusal } from './refusal.ts';
 import { type CallOptions, policiesOf, type Scope, type Write } from './scope.ts';
 import { writeOne } from './single-write.ts';
 
@@ -44,43 +45,41 @@ async function rename(scope: Scope, name: string, options?: CallOptions): Promis
   return mongodbGuard(await handle.rename(name, options), core, handle.dbName);
 }
 
-const METHODS = new Map<PropertyKey, Method>(
-  Object.entries<Method>({
-    findOne,
-    find: (scope, filter, options) => guardCursor(scope, FIND, scope.handle.find(filter, options)),
-    aggregate: (scope, pipeline, options) => guardCursor(scope, AGGREGATE, scope.handle.aggregate(pipeline, options)),
-    count: filtered('count', {}),
-    countDocuments: filtered('countDocuments', {}),
-    estimatedDocumentCount,
-    distinct: async (scope, key, filter, options) =>
-      call(scope, 'distinct', key, hide(scope, filter ?? {}, await nowIn(scope)), options),
+const METHODS = Object.entries<Method>({
+  findOne,
+  find: (scope, filter, options) => guardCursor(scope, FIND, scope.handle.find(filter, options)),
+  aggregate: (scope, pipeline, options) => guardCursor(scope, AGGREGATE, scope.handle.aggregate(pipeline, options)),
+  count: filtered('count', {}),
+  countDocuments: filtered('countDocuments', {}),
+  estimatedDocumentCount,
+  distinct: async (scope, key, filter, options) =>
+    call(scope, 'distinct', key, hide(scope, filter ?? {}, await nowIn(scope)), options),
 
-    insertOne: (scope, change, options) =>
-      writeOne(scope, { kind: 'insert', change, options: options ?? {} }, (write) =>
-        call(scope, 'insertOne', write.change, options),
-      ),
-    insertMany: (scope, documents, options) => insertMany(scope, documents, options ?? {}),
-    updateOne: changing('updateOne', 'update'),
-    updateMany: changing('updateMany', 'update', true),
-    findOneAndUpdate: changing('findOneAndUpdate', 'update'),
-    replaceOne: changing('replaceOne', 'replace'),
-    findOneAndReplace: changing('findOneAndReplace', 'replace'),
-    deleteOne: filtered('deleteOne', {}),
-    deleteMany: filtered('deleteMany', {}),
-    findOneAndDelete: filtered('findOneAndDelete'),
-    bulkWrite: (scope, operations, options) => bulkWrite(scope, operations, options ?? {}),
-    initializeOrderedBulkOp: (scope, options) =>
-      guardBuilder(scope, scope.handle.initializeOrderedBulkOp(options), options),
-    initializeUnorderedBulkOp: (scope, options) =>
-      guardBuilder(scope, scope.handle.initializeUnorderedBulkOp(options), options),
+  insertOne: (scope, change, options) =>
+    writeOne(scope, { kind: 'insert', change, options: options ?? {} }, (write) =>
+      call(scope, 'insertOne', write.change, options),
+    ),
+  insertMany: (scope, documents, options) => insertMany(scope, documents, options ?? {}),
+  updateOne: changing('updateOne', 'update'),
+  updateMany: changing('updateMany', 'update', true),
+  findOneAndUpdate: changing('findOneAndUpdate', 'update'),
+  replaceOne: changing('replaceOne', 'replace'),
+  findOneAndReplace: changing('findOneAndReplace', 'replace'),
+  deleteOne: filtered('deleteOne', {}),
+  deleteMany: filtered('deleteMany', {}),
+  findOneAndDelete: filtered('findOneAndDelete'),
+  bulkWrite: (scope, operations, options) => bulkWrite(scope, operations, options ?? {}),
+  initializeOrderedBulkOp: (scope, options) =>
+    guardBuilder(scope, scope.handle.initializeOrderedBulkOp(options), options),
+  initializeUnorderedBulkOp: (scope, options) =>
+    guardBuilder(scope, scope.handle.initializeUnorderedBulkOp(options), options),
 
-    rename,
-    watch(scope, ...args) {
-      if (policiesOf(scope).length > 0) throw refusal('watch()');
-      return scope.handle.watch(...args);
-    },
-  }),
-);
+  rename,
+  watch(scope, ...args) {
+    if (policiesOf(scope).length > 0) throw refusal('watch()');
+    return scope.handle.watch(...args);
+  },
+});
 
 function checkHandle(handle: unknown, database: string): Collection {
   const { collectionName, dbName, find, conn, modelName } = (handle ?? {}) as Document;
@@ -106,23 +105,8 @@ export function mongodbGuard(given: unknown, core: Core, database: string): Coll
   const handle = checkHandle(given, database);
   if (guardedFor.get(handle) === core) return handle;
   const scope: Scope = { handle, core };
-  const bound = new Map<PropertyKey, unknown>();
-
-  function bind(name: PropertyKey, own: (...args: unknown[]) => unknown): unknown {
-    const method = METHODS.get(name);
-    if (method) return method.bind(undefined, scope);
-    if (typeof name === 'symbol' || name in Object.prototype) return own;
-    return HARMLESS_ON_COLLECTION.has(name as string) ? own.bind(handle) : unknownMethod(name);
-  }
-
-  const guard = new Proxy(handle, {
-    get(_, name) {
-      const own = Reflect.get(handle, name);
-      if (typeof own !== 'function') return own;
-      if (!bound.has(name)) bound.set(name, bind(name, own));
-      return bound.get(name);
-    },
-  });
+  const methods = Object.fromEntries(METHODS.map(([name, method]) => [name, method.bind(undefined, scope)]));
+  const guard = facade(handle, methods, HARMLESS_ON_COLLECTION);
   guardedFor.set(guard, core);
   return guard;
 }

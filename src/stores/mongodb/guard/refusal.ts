@@ -36,12 +36,3 @@ export function refusal(what: keyof typeof REASONS): ShelflifeError {
   const [why, hint] = REASONS[what];
   return new ShelflifeError('UNSUPPORTED', `${what} cannot be used on a collection with a policy: ${why}.`, { hint });
 }
-
-/** Stands in for a method that the guard does not know, which may read or write anything. */
-export const unknownMethod = (name: PropertyKey) => (): never => {
-  throw new ShelflifeError(
-    'UNSUPPORTED',
-    `shelflife does not know the driver's ${String(name)}(), so it cannot keep expired records out of it.`,
-    { hint: 'Update shelflife, or use the unguarded collection for this call.' },
-  );
-};
