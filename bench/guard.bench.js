@@ -31,7 +31,7 @@ async function compare(report, name, [ours, plain], peer, call, goal) {
   report({ name, unit: 'ms', ours: median(times.get(ours)), peer: { name: peer, value }, better: 'lower', goal });
 }
 
-async function driver(report, client) {
+async function driver(report, client, url) {
   const raw = client.db().collection('sessions');
   await raw.insertMany(Array.from({ length: RECORDS }, (_, n) => record(n)));
   await raw.createIndexes([{ key: { token: 1 }, unique: true }, { key: { user: 1 } }, { key: { expiresAt: 1 } }]);
@@ -51,12 +51,14 @@ async function driver(report, client) {
   await row('insertOne', (c) => c.insertOne(record(fresh++)));
   await row('insertMany 1,000', (c) => c.insertMany(batch(1000)));
 
+  // Monitoring slows a client down, so it gets one of its own.
+  const monitored = new MongoClient(url, { monitorCommands: true });
+  const counted = shelf.guard(monitored.db().collection('sessions'));
   let commands = 0;
-  client.on('commandStarted', () => commands++);
-  for (let n = 0; n < 200; n++) await guarded.findOne(n % 2 ? { _id: n } : { token: `t${n}` });
-  // The clock is read in the background every few seconds, whatever the number of reads.
-  report({ name: 'commands for each point read', unit: '', ours: commands / 200, better: 'lower', goal: 1.01 });
-  await shelf.close();
+  monitored.on('commandStarted', () => commands++);
+  for (let n = 0; n < 200; n++) await counted.findOne(n % 2 ? { _id: n } : { token: `t${n}` });
+  report({ name: 'commands for each point read', unit: '', ours: commands / 200, better: 'lower', goal: 1 });
+  await Promise.all([shelf.close(), monitored.close()]);
 }
 
 async function models(report, mongoose) {
@@ -80,10 +82,10 @@ export default async function run(report) {
   const given = process.env.SHELFLIFE_TEST_MONGODB_URL;
   const server = given ? undefined : await startReplicaSet();
   const url = withDatabase(given ?? server.url, `bench_guard_${process.pid}`);
-  const client = new MongoClient(url, { monitorCommands: true });
+  const client = new MongoClient(url);
   const mongoose = new Mongoose();
   try {
-    await driver(report, client);
+    await driver(report, client, url);
     await models(report, await mongoose.connect(url));
   } finally {
     await mongoose.disconnect();

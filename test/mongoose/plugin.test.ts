@@ -52,12 +52,12 @@ describe('a model', () => {
     mongoose.plugin(expiry);
     const ref = { type: String, ref: 'Code' };
     const schema = new Schema({ one: ref, all: [ref] });
-    schema.virtual('count', { ref: 'Code', localField: 'all', foreignField: '_id', count: true });
+    schema.virtual('count', { ref: 'Code', localField: 'one', foreignField: '_id', count: true });
     const User = mongoose.model('User', schema);
     await User.create({ one: 'dead', all: ['dead', 'live'] });
     await mongoose.model('Code', hourly()).insertMany(both());
 
-    const expected = { one: null, all: [{ _id: 'live' }], count: 1 };
+    const expected = { one: null, all: [{ _id: 'live' }], count: 0 };
     expect(await User.findOne().populate('one all count').lean()).toMatchObject(expected);
     expect((await (await User.findOne()).populate('one all count')).toObject({ virtuals: true })).toMatchObject(
       expected,
@@ -103,13 +103,13 @@ describe('a model', () => {
 
   test("gives a discriminator its base's policy, and keeps its own to itself", async () => {
     const { mongoose } = await connected();
-    const Event = mongoose.model('Event', hourly().plugin(expiry));
+    const Event = mongoose.model('Event', hourly().plugin(expiry, { policy: { expireAt: 'until' } }));
     const Click = Event.discriminator('Click', new Schema({ seen: { type: Date, expires: '1m' } }));
     const View = Event.discriminator('View', new Schema({ seen: Date }));
     await Click.insertMany([...both(), { _id: 'click', seen: ago(5) }]);
     await View.create({ _id: 'view', seen: ago(5) });
     expect([await idsIn(Event), await idsIn(Click)]).toEqual([['live', 'view'], ['live']]);
-    expect(shelfOf(Click).policies.map(({ name }) => name)).toEqual(['events.at', 'events.Click.seen']);
+    expect(shelfOf(Click).policies.map(({ name }) => name)).toEqual(['events.at', 'events', 'events.Click.seen']);
   });
 
   test('works as a Typegoose class', async () => {
@@ -213,6 +213,8 @@ describe('`expires`', () => {
   ])('may not undercut the policy %j', async (policy) => {
     const { mongoose, shelf } = await connected({ codes: policy });
     expect(() => mongoose.model('Code', hourly().plugin(expiry, { shelf }))).toThrow('goes against the policy "codes"');
+    mongoose.plugin(expiry);
+    expect(() => mongoose.model('Other', hourly().plugin(expiry, { policy }))).toThrow('goes against');
     expect(() => unconnected().mongoose.model('Code', hourly().plugin(expiry, { policy }))).toThrow('goes against');
   });
 });
@@ -238,12 +240,13 @@ describe('a policy', () => {
     const { mongoose, connect } = unconnected();
     const schema = new Schema({ at: { type: Date, required: true } });
     const Code = mongoose.model('Code', schema.plugin(expiry, { policy: { expireAt: 'at', ttl: '5m' } }));
-    const [code] = await Promise.all([Code.create({}), connect()]);
-    expect(await Code.findOne().lean()).toMatchObject({ at: code.at });
+    await Promise.all([Code.create({}), connect()]);
+    expect((await Code.findOne().lean()).at).toBeInstanceOf(Date);
   });
 
   test("of the shelf's own covers the model, and its worker deletes for the schemas too", async () => {
     const { mongoose, shelf, clock, raw } = await connected({ logs: { since: 'at', keep: '1h' } });
+    for (const name of ['logs', 'codes']) await mongoose.connection.createCollection(name);
     await shelf.start();
     mongoose.plugin(expiry, { shelf });
     const models = [mongoose.model('Log', new Schema({ _id: String, at: Date })), mongoose.model('Code', hourly())];

@@ -1,5 +1,5 @@
 import type { Collection, Document } from 'mongodb';
-import type { Connection } from 'mongoose';
+import type { Connection, Schema } from 'mongoose';
 import type { Core } from '../../engine/core.ts';
 import { compilePolicies } from '../../policy/compile.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
@@ -30,6 +30,8 @@ export class GuardedCollection {
   /** What each model's schema declares. */
   readonly #declared = new Map<string, { expires: FieldPolicy[]; configs: Record<string, PolicyConfig> }>();
   readonly #policies = new Map<string, PolicyConfig>();
+  /** The schema of the model that is no discriminator. */
+  #base: Schema | undefined;
   #given: Shelf | undefined;
   #declaredIn: Shelf | undefined;
   #guard: { shelf: Shelf; own: Collection; guarded: Collection } | undefined;
@@ -65,10 +67,6 @@ export class GuardedCollection {
   }
 
   static #watch(connection: Connection): Map<string, GuardedCollection> {
-    // A discriminator may bring an `expires` of its own, and have no plugin.
-    connection.on('model', (model: AnyModel) => {
-      if (kindOf(model).suffix) GuardedCollection.find(model)?.add(model);
-    });
     const { bulkWrite } = connection as Document;
     (connection as Document).bulkWrite = async (operations: Document[], options?: Document) => {
       const models = operations.map(({ model }) => (typeof model === 'string' ? connection.models[model] : model));
@@ -108,9 +106,12 @@ export class GuardedCollection {
   add(model: AnyModel, shelf?: Shelf, given?: PolicyConfig): void {
     const { suffix, where } = kindOf(model);
     const name = this.#name + suffix;
-    if (given) this.#policies.set(name, { ...given, collection: this.#name, where: { ...given.where, ...where } });
-    const policy = this.#policies.get(name);
-    const configs = policiesOfExpires(model);
+    if (!suffix) this.#base = model.schema;
+    // A discriminator inherits the plugin with its base's policy, which covers it already.
+    if (given && given !== this.#policies.get(this.#name)) this.#policies.set(name, given);
+    const own = this.#policies.get(name);
+    const policy = own && { ...own, collection: this.#name, where: { ...own.where, ...where } };
+    const configs = policiesOfExpires(model, suffix ? this.#base : undefined);
     const expires = compile(configs);
     if (policy) {
       const [{ field }] = compile({ [name]: policy }) as [FieldPolicy];
@@ -120,7 +121,9 @@ export class GuardedCollection {
     this.#declared.set(model.modelName, { expires, configs });
     this.#given = shelf ?? this.#given;
     this.#declaredIn = undefined;
-    const { policies } = this;
+    // An earlier use of the plugin may have declared an `expires` that `policy` has now replaced.
+    const replaced = expires.filter(({ name }) => !(name in configs)).map(({ name }) => name);
+    const policies = this.policies.filter(({ name }) => !replaced.includes(name));
     for (const one of expires) checkExpires(model.modelName, one, policies);
   }
 

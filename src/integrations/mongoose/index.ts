@@ -21,14 +21,18 @@ async function stamp(this: MongooseDocument): Promise<void> {
   const guarded = this.isNew && GuardedCollection.find(model);
   if (!guarded) return;
   const { policies } = guarded;
-  const due = policies.some(
+  const due = policies.filter(
     ({ stamp, mode, ttl, field }) =>
       stamp && (mode === 'since' || ttl) && this.get(field, null, { getters: false }) === undefined,
   );
-  if (!due) return;
-  if (model.db.readyState === model.base.STATES.connecting) await model.db.asPromise();
-  // Validating needs no database. If there is none yet, the guard stamps the record as it is written.
-  if (model.db.readyState !== model.base.STATES.connected) return;
+  if (due.length === 0) return;
+  const { STATES } = model.base;
+  if (model.db.readyState === STATES.connecting) await model.db.asPromise().catch(() => undefined);
+  if (model.db.readyState !== STATES.connected) {
+    // Validating needs no database. The guard stamps the record as it is written.
+    for (const { field } of due) this.$ignore(field);
+    return;
+  }
   const stamper = new Stamper(policies, await guarded.core.clock.now());
   const record = this.toObject({ depopulate: true, getters: false, virtuals: false, transform: false });
   for (const [{ name }, time] of stamper.stamps(record)) this.set(name, time);
@@ -50,25 +54,32 @@ export function expiry(schema: Schema, options?: ExpiryOptions): void {
     throw new ShelflifeError('USAGE', `The plugin has no option "${unknown}".`, { hint });
   }
   if (shelf) coreOf(shelf as Shelf);
-  const attached = new WeakSet<AnyModel>();
+  const attached = new WeakMap<AnyModel, unknown>();
 
   function attach(model: AnyModel): void {
+    if (attached.get(model) === model.db) return;
     const guarded = GuardedCollection.of(model);
     guarded.add(model, shelf as Shelf | undefined, policy);
+    attached.set(model, model.db);
     const inspect = (): void => guarded.inspect(model);
     // `$init` is Mongoose's building of the indexes, which starts right after this.
     queueMicrotask(() => void Promise.resolve((model as Document).$init).then(inspect, inspect));
   }
 
-  schema.on('init', (model: AnyModel) => {
-    if (attached.has(model)) return;
-    attach(model);
-    attached.add(model);
-    const { useConnection } = model as Document;
-    (model as Document).useConnection = function (this: AnyModel, connection: unknown): AnyModel {
-      attach(useConnection.call(this, connection));
+  // Mongoose calls `init` on each model that it makes. A static, unlike a listener, also reaches the schema's
+  // discriminators and the copies that Mongoose makes of it; the listener still works if the static is replaced.
+  const { init, useConnection } = schema.statics as Document;
+  schema.on('init', attach);
+  schema.static({
+    init(this: AnyModel) {
+      attach(this);
+      return (init ?? this.base.Model.init).call(this);
+    },
+    useConnection(this: AnyModel, connection: unknown) {
+      (useConnection ?? this.base.Model.useConnection).call(this, connection);
+      attach(this);
       return this;
-    };
+    },
   });
   schema.pre('validate', stamp);
 }

@@ -16,10 +16,10 @@ export function kindOf({ schema }: AnyModel): { suffix: string; where: Document 
 }
 
 /** The TTL indexes that Mongoose builds for this model, and not for its base. It has turned `expires` into seconds. */
-function ttlIndexes(model: AnyModel): Index[] {
+function ttlIndexes(model: AnyModel, base: Schema | undefined): Index[] {
   const withTtl = (schema?: Schema): Index[] =>
-    ((schema?.indexes() ?? []) as Index[]).filter(([, options]) => (options.expireAfterSeconds ?? null) !== null);
-  const inherited = withTtl((model.schema as Document)._baseSchema).map((index) => JSON.stringify(index));
+    ((schema?.indexes() ?? []) as Index[]).filter(([, options]) => options.expireAfterSeconds !== undefined);
+  const inherited = withTtl((model.schema as Document)._baseSchema ?? base).map((index) => JSON.stringify(index));
   return withTtl(model.schema)
     .filter((index) => !inherited.includes(JSON.stringify(index)))
     .map(([key, options]) => {
@@ -30,9 +30,10 @@ function ttlIndexes(model: AnyModel): Index[] {
 }
 
 /** A time-series collection has its lifetime among the schema's options. */
-function timeSeries({ schema, base }: AnyModel): Index[] {
+function timeSeries(model: AnyModel): Index[] {
+  const { schema, base } = model;
   const { timeseries, expires, expireAfterSeconds = expires } = schema.options;
-  if (!timeseries || expireAfterSeconds === undefined || (schema as Document)._baseSchema) return [];
+  if (!timeseries || expireAfterSeconds === undefined || kindOf(model).suffix) return [];
   const alike = new base.Schema({ at: { type: Date, expires: expireAfterSeconds } });
   return alike.indexes().map(([, options]) => [{ [timeseries.timeField]: 1 }, { ...options, native: true }]);
 }
@@ -46,7 +47,8 @@ function toPolicy(
     throw new ShelflifeError('CONFIG', `The \`expires\` on ${model.modelName}.${field} ${why}.`, { hint });
   };
   if (others.length > 0) refuse('is in a compound index, where MongoDB expires nothing', 'Index the date by itself.');
-  if (!(expireAfterSeconds >= 0)) refuse('is not a duration', "Write it like '15m' or '7d', or as seconds.");
+  if (!(expireAfterSeconds >= 0) || expireAfterSeconds === null)
+    refuse('is not a duration', "Write it like '15m' or '7d', or as seconds.");
   if (['Number', 'String', 'ObjectId'].includes(model.schema.path(field)?.instance)) {
     refuse('is not on a Date, so MongoDB expires nothing', 'Give the plugin a `policy` with a `format` instead.');
   }
@@ -55,7 +57,7 @@ function toPolicy(
     if (tested === field && operator === '$type' && (value === 'date' || value === 9)) continue;
     if (tested.startsWith('$') || !OPERATORS.includes(operator) || operator in (where[tested] ?? {})) {
       refuse(
-        `has a partial filter that a policy cannot say`,
+        'has a partial filter that a policy cannot say',
         `Use each of ${OPERATORS.join(' ')} at most once a field.`,
       );
     }
@@ -68,9 +70,9 @@ function toPolicy(
 }
 
 /** The policies that mean what the model's `expires` do, named `collection.field`. */
-export function policiesOfExpires(model: AnyModel): Record<string, PolicyConfig> {
+export function policiesOfExpires(model: AnyModel, base?: Schema): Record<string, PolicyConfig> {
   const policies: Record<string, PolicyConfig> = {};
-  for (const index of [...ttlIndexes(model), ...timeSeries(model)]) {
+  for (const index of [...ttlIndexes(model, base), ...timeSeries(model)]) {
     const name = `${model.collection.collectionName}${kindOf(model).suffix}.${Object.keys(index[0])[0]}`;
     policies[name in policies ? `${name}.${Object.keys(policies).length + 1}` : name] = toPolicy(model, index);
   }

@@ -68,7 +68,7 @@ async function send(scope: Scope, operations: Document[], writes: (Write | undef
     const clearing = writesAt(tries.size === 0 ? [...stopped, ...rest] : stopped);
     const found = await way.clear(clearing).catch((cause: unknown) => outcome.fail(cause));
     for (const place of stopped) tries.set(place, (tries.get(place) ?? 0) + 1);
-    const again = stopped.filter((place) => Way.isWorthRetrying(tries.get(place) ?? 0, found));
+    const again = stopped.filter((place) => Way.isWorthRetrying(writes[place] as Write, tries.get(place) ?? 0, found));
     outcome.forgive(again);
     // The driver numbers an unordered batch's upserts rightly only if its updates stand together.
     const isInsert = (place: number): number => Number(writes[place]?.kind === 'insert');

@@ -41,11 +41,11 @@ export class Way {
   }
 
   /**
-   * Whether to send a write again that has collided `tries` times. The first time always counts: another racer may have
-   * removed the holder already, and the server no longer repeats a racing upsert itself once its filter is guarded.
+   * Whether to send a write again that has collided `tries` times. Once is always worth it, since another racer may have
+   * removed the holder already. An upsert may then lose the race to insert, and the server repeats only unguarded ones.
    */
-  static isWorthRetrying(tries: number, found: boolean): boolean {
-    return tries === 1 || (found && tries < MOST_TRIES);
+  static isWorthRetrying({ options }: Write, tries: number, found: boolean): boolean {
+    return tries <= (options.upsert ? 2 : 1) || (found && tries < MOST_TRIES);
   }
 
   /** Says whether any expired record was in the way. */

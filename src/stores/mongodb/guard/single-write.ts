@@ -21,7 +21,7 @@ export async function writeOne<T>(scope: Scope, given: Write, send: (write: Writ
       return result;
     } catch (error) {
       if (!isDuplicateKey(error) || !way.canRetry(write)) throw way.labelled(error);
-      if (!Way.isWorthRetrying(tries, await way.clear([write]))) throw error;
+      if (!Way.isWorthRetrying(write, tries, await way.clear([write]))) throw error;
     } finally {
       returnId(given, write);
     }
