@@ -84,7 +84,11 @@ export async function findOne(scope: Scope, filter: Document = {}, options: Find
     const lookup = { ...options, limit: 2, singleBatch: true };
     if (lacked.length > 0)
       lookup.projection = { ...options.projection, ...Object.fromEntries(lacked.map((root) => [root, 1])) };
-    const records = await handle.find(filter, lookup).toArray();
+    const cursor = handle.find(filter, lookup);
+    const first = await cursor.next();
+    if (!first) return null;
+    // The one batch has closed the cursor, and holds the second record if there is one.
+    const records = [first, ...cursor.readBufferedDocuments()];
     const now = await core.clock.now();
     const live = records.find((record) => !policies.some((policy) => isExpired(policy, record, now)));
     for (const root of lacked) delete live?.[root];
