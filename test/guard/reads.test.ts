@@ -8,6 +8,7 @@ const RECORDS = [
   { _id: 'due', code: 'y', at: new Date(NOW) },
   { _id: 'live', code: 'z', at: new Date(NOW + 1) },
 ];
+const storedAs = (format) => RECORDS.map((one) => (format === 'iso' ? { ...one, at: one.at.toISOString() } : one));
 const codes = (indexes) => setting(undefined, RECORDS, indexes);
 
 /** The commands that `work` sends about a collection. */
@@ -155,10 +156,13 @@ describe('a cursor', () => {
 });
 
 describe('a pipeline', () => {
-  test('keeps first the stages that must come first', async () => {
+  test.each(['date', 'iso'])('keeps first the stages that must come first, as %s', async (format) => {
     const point = { type: 'Point', coordinates: [1, 1] };
-    const records = RECORDS.map((record) => ({ ...record, point, words: 'hello' }));
-    const { guarded } = await setting(undefined, records, [{ key: { point: '2dsphere' } }, { key: { words: 'text' } }]);
+    const records = storedAs(format).map((record) => ({ ...record, point, words: 'hello' }));
+    const { guarded } = await setting({ expireAt: 'at', format }, records, [
+      { key: { point: '2dsphere' } },
+      { key: { words: 'text' } },
+    ]);
     const text = { $text: { $search: 'hello' } };
     const cursors = [
       guarded.aggregate([{ $geoNear: { near: point, distanceField: 'at', query: { words: 'hello' } } }]),
@@ -185,8 +189,8 @@ describe('a pipeline', () => {
     await expect(run({ $changeStream: {} })).rejects.toThrow('change stream');
   });
 
-  test('on a collection with no policy hides what it looks up, at any depth', async () => {
-    const { shelf, db, name: from } = await codes();
+  test.each(['date', 'iso'])('on a collection with no policy hides what it looks up, as %s', async (format) => {
+    const { shelf, db, name: from } = await setting({ expireAt: 'at', format }, storedAs(format));
     const users = shelf.guard(db.collection(`${from}-users`));
     await users.insertOne({ _id: 'user', codes: ['x', 'y', 'z'] });
     const join = { $lookup: { from, localField: 'codes', foreignField: 'code', as: 'found' } };

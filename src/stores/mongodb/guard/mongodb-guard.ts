@@ -1,4 +1,4 @@
-import type { Collection, Document } from 'mongodb';
+import type { Collection, Db, Document } from 'mongodb';
 import type { Core } from '../../../engine/core.ts';
 import { facade } from '../../../engine/facade.ts';
 import { ShelflifeError } from '../../../policy/error.ts';
@@ -101,8 +101,8 @@ function checkHandle(handle: unknown, database: string): Collection {
 const guardedFor = new WeakMap<object, Core>();
 
 /** The driver's collection, in which expired records are absent. `database` is the name of the store's own. */
-export function mongodbGuard(given: unknown, core: Core, database: string): Collection {
-  const handle = checkHandle(given, database);
+export function mongodbGuard(given: unknown, core: Core, db: Db | string): Collection {
+  const handle = checkHandle(given, typeof db === 'string' ? db : db.databaseName);
   if (guardedFor.get(handle) === core) return handle;
   const scope: Scope = { handle, core };
   const methods = Object.fromEntries(METHODS.map(([name, method]) => [name, method.bind(undefined, scope)]));

@@ -96,7 +96,10 @@ function stampUpdate(field: TimeField, update: unknown, filter: unknown, upsert:
   }
   if (!upsert) return update;
 
-  const stamp = stampDue(field, upserted(filter, assignments));
+  const tested = [field.name, ...field.readers.flatMap(({ policy }) => policy.where.map((test) => test.field))];
+  const roots = new Set(tested.map((name) => name.split('.')[0]));
+  const relevant = assignments.filter(({ path }) => path.length === 0 || roots.has(path[0]));
+  const stamp = stampDue(field, upserted(filter, relevant));
   if (stamp === undefined) return update;
   return Array.isArray(update)
     ? stampPipeline(field, update, touching, seedOf(filter), stamp)

@@ -9,7 +9,8 @@ export const isPlain = (value: unknown): value is Document =>
 /** The fields that the driver would serialize for a value, if it would become a document. */
 export function fieldsOf(value: unknown): Document | undefined {
   if (isPlain(value)) return value;
-  const own = (value as Document | undefined)?.toBSON?.() ?? value;
+  const { toBSON } = (value ?? {}) as Document;
+  const own = typeof toBSON === 'function' ? toBSON.call(value) : value;
   if (own instanceof Map) return Object.fromEntries(own);
   return Object.prototype.toString.call(own) === '[object Object]' && !own._bsontype ? own : undefined;
 }
