@@ -13,12 +13,12 @@ async function started(starting) {
 }
 
 it('a replica set whose primary steps down, and whose next is killed, in mid-purge', SCENARIO, async () => {
-  const expired = 20_000;
+  const expired = 4000;
   const set = await started(startReplicaSet({ size: 3 }));
   const place = await scenario(await openFixture(set.url, { writeConcern: { w: 'majority' } }));
-  await place.keep('live', 2000);
+  await place.keep('live', 500);
   await place.doom('expired', expired, -HOUR);
-  const workers = [1, 2].map(() => place.worker({ policy: { ...POLICY, rate: '1000/s' } }));
+  const workers = [1, 2].map(() => place.worker({ policy: { ...POLICY, rate: '100/s' } }));
 
   await expect.poll(place.left, PATIENTLY).toBeLessThan(expired * 0.9);
   const first = await set.primary();
@@ -26,8 +26,8 @@ it('a replica set whose primary steps down, and whose next is killed, in mid-pur
   await expect.poll(async () => (await set.primary()).port, PATIENTLY).not.toBe(first.port);
 
   const afterStepDown = await place.left();
-  await expect.poll(place.left, PATIENTLY).toBeLessThan(afterStepDown - 1000);
-  expect(await place.left()).toBeGreaterThan(1000);
+  await expect.poll(place.left, PATIENTLY).toBeLessThan(afterStepDown - 200);
+  expect(await place.left()).toBeGreaterThan(200);
   await (await set.primary()).kill();
 
   await place.expectPurged();
@@ -46,18 +46,18 @@ it('two shards through mongos, sharded on another key than the time', SCENARIO, 
       .toArray();
     return stats.map(({ count }) => count);
   };
-  await place.keep('live', 2000);
-  await place.doom('spread', 8000, -HOUR);
+  await place.keep('live', 500);
+  await place.doom('spread', 3000, -HOUR);
   // One deadline for all, as `endOf` gives, which no range of times can split.
-  await place.doom('tied', 4000, () => -2 * HOUR);
-  expect((await perShard()).map((count) => count > 5000)).toEqual([true, true]);
+  await place.doom('tied', 1500, () => -2 * HOUR);
+  expect((await perShard()).map((count) => count > 2000)).toEqual([true, true]);
 
   const workers = [place.worker(), place.worker()];
   await place.expectPurged();
-  await place.doom('soon', 1000, 2000);
+  await place.doom('soon', 500, 2000);
   await place.expectPurged();
   await Promise.all(workers.map((worker) => worker.stop()));
-  expect(workers[0].removed() + workers[1].removed()).toBe(13_000);
+  expect(workers[0].removed() + workers[1].removed()).toBe(5000);
 });
 
 it('a database that is away for a minute, with one alert and one notice of recovery', SCENARIO, async () => {

@@ -20,11 +20,16 @@ export async function scenario(db: TestFixture) {
   const kept = new Set<string>();
   const observer = shelflife({ store: db.store, policies: { items: POLICY } });
 
-  async function write(prefix, count, offset) {
+  async function write(prefix, count, offset, renews = false) {
     const now = Date.now();
     const time = (n) => now + (typeof offset === 'function' ? offset(n) : offset + n);
     const records = pairs(prefix, count, (n) => ({ at: formats[0] === 'date' ? new Date(time(n)) : time(n), n }));
-    await db.put('items', Object.fromEntries(records));
+    // On a replica set, `put`'s upserts take many times as long as inserts.
+    if (title === 'MongoDB' && !renews) {
+      await db.client.collection('items').insertMany(records.map(([_id, fields]) => ({ _id, ...fields })));
+    } else {
+      await db.put('items', Object.fromEntries(records));
+    }
     return records.map(([id]) => id);
   }
   const ids = async () => Object.keys(await db.all('items'));
@@ -38,6 +43,10 @@ export async function scenario(db: TestFixture) {
     /** The same, for records that must remain. */
     async keep(prefix, count, offset = DAY) {
       for (const id of await write(prefix, count, offset)) kept.add(id);
+    },
+    /** Gives doomed records a new life, whether or not they have gone. */
+    async renew(prefix, count) {
+      for (const id of await write(prefix, count, DAY, true)) kept.add(id);
     },
     /** How many more records there are than must remain. */
     left: async () => (await size()) - kept.size,

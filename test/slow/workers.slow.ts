@@ -71,7 +71,7 @@ describe.each(stores)('on $name', (harness) => {
       holder.child.kill('SIGCONT');
       await place.left();
       holder.child.kill('SIGSTOP');
-      await place.keep('expired', 1500);
+      await place.renew('expired', 1500);
     };
     await expect.poll(() => freeze().then(() => true), PATIENTLY).toBe(true);
     await place.doom('later', 300, -HOUR);

@@ -21,8 +21,9 @@ export function createViews(shelf: Monitored): Map<string, View> {
   const status = liveStatus(shelf);
   const timeline = new Timeline(shelf);
   const forecast = createForecast(shelf);
-  const doctor = cached(shelf.store.tuning.billed ? DAY : 5 * MINUTE, async () => {
-    const { findings } = await shelf.doctor();
+  const { billed } = shelf.store.tuning;
+  const doctor = cached(billed ? DAY : 5 * MINUTE, async () => {
+    const { findings } = await shelf.doctor({ policiesOnly: billed });
     return {
       at: Number(await shelf.now()),
       findings: findings.map(({ severity, collection, message, fix }) => ({ severity, collection, message, fix })),
