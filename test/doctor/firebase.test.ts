@@ -116,6 +116,7 @@ describe('Firestore', () => {
     const db = await firestore(undefined, {
       fieldOverrides: [{ collectionGroup: 'tokens', fieldPath: 'expireAt', ttl: true, indexes: [] }],
     });
+    await db.put('users', { u: { name: 'u' } });
     await db.put('users/u/tokens', { a: { expireAt: ahead(DAY) } });
     expect(await findings(db.shelf())).toEqual([]);
     await db.put('users/u/tokens', { b: { expireAt: Date.now() } });
