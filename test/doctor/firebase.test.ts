@@ -125,6 +125,17 @@ describe('Firestore', () => {
     ]);
   });
 
+  it('sweeps and merges without the right to list TTL policies, and says what it could not check', async () => {
+    const db = await firestore();
+    db.database.fail('ListFields', 'PERMISSION_DENIED', { times: 100 });
+    const shelf = db.shelf(native());
+    expect(await shelf.sweep()).toMatchObject({ ok: true });
+    expect(await findings(shelf)).toMatchObject([
+      { code: 'not-checked', fix: expect.stringContaining('datastore.indexes.list') },
+    ]);
+    expect(await shelf.apply()).toMatchObject({ ok: true, applied: [{ kind: 'file' }] });
+  });
+
   it('case 13: the cascade takes one message, and doctor lists the other as an orphan', async () => {
     const db = await firestore();
     await db.put('rooms', { a: { expireAt: ago(DAY) }, c: { expireAt: ahead(DAY) } });
