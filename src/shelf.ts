@@ -94,6 +94,8 @@ export interface Shelf<Name extends string = string> {
   doctor(options?: DoctorOptions): Promise<DoctorReport>;
   /** When one record expires, or why it never will. */
   explain(policy: Name, id: unknown): Promise<Explanation>;
+  /** The text of a commented config for this database, as `shelflife init` writes it. Read-only. */
+  draftConfig(): Promise<string>;
   /** The changes to indexes, native TTL and approvals that `apply` would make. Read-only. */
   plan(options?: PlanOptions): Promise<Plan>;
   apply(options?: ApplyOptions): Promise<ApplyReport>;

@@ -169,6 +169,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
 
     doctor: async (how = {}) => (await import('./doctor/doctor.ts')).doctor(ready(), how),
     explain: async (policy, id) => (await import('./doctor/explain.ts')).explain(ready(), policy, id),
+    draftConfig: async () => (await (await import('./doctor/draft-config.ts')).draftConfig(ready())).text,
     plan: async (how = {}) => (await import('./doctor/plan.ts')).plan(ready(), how),
     apply: async (how = {}) => (await import('./doctor/apply.ts')).apply(ready(), how),
   };
