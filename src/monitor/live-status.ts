@@ -16,12 +16,16 @@ function follow(shelf: Monitored): LiveStatus {
   const news = new Map<string, Partial<PolicyStatus>>();
   const note = (policy: string, fields: Partial<PolicyStatus>): void =>
     void news.set(policy, { ...news.get(policy), ...fields });
+  const { billed } = shelf.store.tuning;
   let windowed = new Set<string>();
   const on = overhear(shelf);
   on('state', ({ policy, state, hold, error }) => note(policy, { state, hold, error }));
   on('pulse', ({ policy, lateness, lastSuccess }) => {
+    if (lastSuccess === undefined) return;
+    note(policy, { lastSuccess });
     // With a `window`, a pulse counts from when that opened, and not from the oldest deadline.
-    if (lastSuccess !== undefined) note(policy, windowed.has(policy) ? { lastSuccess } : { lateness, lastSuccess });
+    if (!billed || windowed.has(policy)) return;
+    note(policy, lateness > 0 ? { lateness } : { lateness, backlog: 0, backlogAtLeast: false });
   });
 
   let policies: readonly Policy[] | undefined;
@@ -30,7 +34,7 @@ function follow(shelf: Monitored): LiveStatus {
     if (policies !== shelf.policies) {
       policies = shelf.policies;
       windowed = new Set(policies.filter(({ window }) => window).map(({ name }) => name));
-      read = cached(shelf.store.tuning.billed ? BILLED_LIFE : LIFE, () => {
+      read = cached(billed ? BILLED_LIFE : LIFE, () => {
         news.clear();
         return shelf.status();
       });

@@ -15,7 +15,7 @@ const HISTORY_SHOWN = 5;
 
 const sum = (values) => values.reduce((total, value) => total + (value ?? 0), 0);
 const badge = ([tone, label]) => h(`span.badge.${tone}`, label);
-const empty = (text) => h('li.empty', text);
+const empty = (text) => h('li.empty', prose(text));
 const figure = (label, value) => h('div', h('dt', label), h('dd', value));
 /** `bdi` keeps a right-to-left name from reordering the words around it. */
 const name = (text) => h('bdi', text);
@@ -58,33 +58,41 @@ const backlogOf = (policies) =>
     : number(sum(policies.map(({ backlog }) => backlog))) + (policies.some((one) => one.backlogAtLeast) ? '+' : '');
 
 export function figures({ policies, slot, lastMinute }) {
-  const oldest = Math.max(0, ...policies.map(({ lateness }) => lateness ?? 0));
   const lateness = lastMinute.worst.filter((worst) => worst !== null);
   return [
     figure('Removed, last minute', number(Math.round((sum(lastMinute.perSecond) * slot) / 1000))),
     figure('Worst lateness', lateness.length > 0 ? duration(Math.max(...lateness)) : UNKNOWN),
     figure('Backlog', backlogOf(policies)),
-    figure('Oldest overdue', oldest > 0 ? duration(oldest) : 'none'),
+    figure('Oldest overdue', overdueOf(policies)),
   ];
 }
 
-const fix = (text) => text && h('p.fix', h('b', 'Fix '), text);
+/** Messages put commands in backticks. */
+const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h('code', part) : part));
+const fix = (text) => text && h('p.fix', h('b', 'Fix '), prose(text));
+
+/** With no index, a store can count a backlog but cannot tell its age. */
+function overdueOf(policies) {
+  const oldest = Math.max(0, ...policies.map(({ lateness }) => lateness ?? 0));
+  if (oldest > 0) return duration(oldest);
+  return policies.every(({ backlog }) => backlog === 0) ? 'none' : UNKNOWN;
+}
 
 function notesOf({ policy, hold, error, stuck, outbox }) {
   const parked = outbox?.parked > 0 && {
     message: `${counted(outbox.parked, 'record')} could not be delivered.`,
-    hint: `Mend the receiver, then run shelflife retry for ${policy}.`,
+    hint: `Mend the receiver, then run \`shelflife retry\` for ${policy}.`,
   };
   return [error, hold, parked, ...stuck]
     .filter(Boolean)
-    .map((note) => h(`div.note.${note === error ? 'bad' : 'warn'}`, h('p', note.message), fix(note.hint)));
+    .map((note) => h(`div.note.${note === error ? 'bad' : 'warn'}`, h('p', prose(note.message)), fix(note.hint)));
 }
 
 export function policyRows({ policies, now }) {
   if (policies.length === 0) return empty('There are no policies.');
   const troubledFirst = policies.toSorted((a, b) => isTroubled(b) - isTroubled(a));
   return troubledFirst.map((policy) => {
-    const { lateness, lastSuccess, outbox } = policy;
+    const { lastSuccess, outbox } = policy;
     return h(
       'li.policy',
       h('div', h('div.title', h('h3', name(policy.policy)), badge(stateOf(policy))), h('p', policy.description)),
@@ -92,7 +100,7 @@ export function policyRows({ policies, now }) {
       h(
         'dl',
         figure('Backlog', backlogOf([policy])),
-        figure('Overdue', lateness === undefined ? UNKNOWN : lateness > 0 ? duration(lateness) : 'none'),
+        figure('Overdue', overdueOf([policy])),
         figure('Outbox', outbox ? number(outbox.waiting) : UNKNOWN),
         figure('Up to date', lastSuccess === undefined ? UNKNOWN : ago(lastSuccess, now)),
       ),
@@ -108,14 +116,14 @@ export function findingRows({ findings, error }) {
     h(
       'li.finding',
       h('div.title', h('h3', name(collection ?? 'Database')), badge(SEVERITIES[severity])),
-      h('p', message),
+      h('p', prose(message)),
       fix(remedy),
     ),
   );
 }
 
 export function workerRows({ workers, now }) {
-  if (workers.length === 0) return empty('None is running. Start one with: shelflife run');
+  if (workers.length === 0) return empty('None is running. Start one with `shelflife run`.');
   return workers
     .toSorted((a, b) => b.policies.length - a.policies.length)
     .map(({ host, pid, startedAt, policies }) =>

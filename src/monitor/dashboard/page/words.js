@@ -19,7 +19,7 @@ export function duration(ms) {
 }
 
 export const ago = (time, now) =>
-  now - time < 2000 ? 'just now' : `${duration(Math.round((now - time) / 1000) * 1000)} ago`;
+  now - time < 5000 ? 'just now' : `${duration(Math.round((now - time) / 1000) * 1000)} ago`;
 
 const timeFormat = (options) => new Intl.DateTimeFormat(undefined, { hour: 'numeric', minute: '2-digit', ...options });
 export const timeOfDay = timeFormat({ second: '2-digit', timeZoneName: 'short' }).format;
