@@ -38,6 +38,38 @@ describe('a backlog goes in bounded steps, and the live records stay', () => {
   });
 });
 
+test.each(['date', 'seconds'])(
+  'guessed ranges stay bounded where deadlines thin out and crowd (%s)',
+  async (format) => {
+    const { items, ids, sweep } = await open();
+    const time = (offset) => (format === 'date' ? at(offset) : (NOW + offset) / 1000);
+    const age = (n) => (n < 1000 ? n * 1000 : n < 1800 ? 1e6 + n : n * 1000);
+    await items.insertMany([...times(2800, (n) => ({ t: time(-age(n)) })), { _id: 'live', t: time(1) }]);
+    const { steps } = await sweep({ expireAt: 't', format }, { limit: 200 });
+    expect(largest(steps)).toBeLessThanOrEqual(300);
+    expect(steps.some(({ removed, deadlines }) => deadlines.length < removed)).toBe(true);
+    expect(await ids()).toEqual(['live']);
+  },
+);
+
+test('a probe reads few keys of a large collection', async () => {
+  const { db, items, sweeper } = await open(undefined, { monitorCommands: true });
+  await items.insertMany(times(300, (n) => ({ t: at(n), level: 'debug' })));
+  const pipelines = [];
+  for (const where of [undefined, { level: 'debug' }]) {
+    const policy = sweeper({ expireAt: 't', where });
+    await policy.prepare();
+    db.client.on('commandStarted', ({ command }) => command.aggregate && command.hint && pipelines.push(command));
+    await policy.probe();
+    db.client.removeAllListeners('commandStarted');
+  }
+  expect(pipelines.length).toBeGreaterThan(0);
+  for (const { pipeline, hint } of pipelines) {
+    const plan = await items.aggregate(pipeline, { hint }).explain('executionStats');
+    expect((plan.stages?.[0].$cursor ?? plan).executionStats.totalKeysExamined).toBeLessThan(20);
+  }
+});
+
 test('an array that arrives after the index was looked at still goes in bounded steps', async () => {
   const { items, ids, sweeper } = await open();
   await items.insertOne({ _id: 'live', t: at(1) });

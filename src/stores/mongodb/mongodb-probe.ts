@@ -13,6 +13,7 @@ const BOUND = 1000;
 const SMALL = 20_000;
 const EXAMPLES = 3;
 
+const ABSENT = { $eq: null };
 /** Each is one stretch of an index. A key that names a format holds the values that look right for it. */
 const STRETCHES: Record<string, Document> = {
   date: { $type: 'date' },
@@ -20,7 +21,6 @@ const STRETCHES: Record<string, Document> = {
   millis: { $gte: LEAST_MILLIS, $lt: MOST_MILLIS },
   iso: { $gte: '1', $lt: ':' },
   objectId: { $type: 'objectId' },
-  absent: { $eq: null },
   markers: { $lte: 0 },
   small: { $gt: 0, $lt: LEAST_SECONDS },
   large: { $gte: MOST_MILLIS },
@@ -30,13 +30,19 @@ const STRETCHES: Record<string, Document> = {
   others: { $type: ['object', 'binData', 'bool', 'timestamp'] },
 };
 
+interface Page {
+  readonly records: Document[];
+  /** There may be more like them. */
+  readonly partial: boolean;
+}
+
 /** What stands at the field, or the array on the way to it. */
 function storedAt(record: Document, field: string): unknown {
   const values = pathsTo(field).map((path) => valueAt(record, path));
   return values.find(Array.isArray) ?? values.at(-1);
 }
 
-function group(policy: FieldPolicy, pages: readonly { records: Document[]; partial: boolean }[]): Suspect[] {
+function group(policy: FieldPolicy, pages: readonly Page[]): Suspect[] {
   const groups = new Map<string, { value: unknown; ids: Set<string>; atLeast: boolean }>();
   for (const { records, partial } of pages) {
     for (const record of records) {
@@ -74,14 +80,15 @@ export async function probe(target: Target): Promise<Probe> {
       collection.aggregate(pipeline, { ...options, ...(indexed && { hint }), batchSize: BOUND + 1 }).toArray(),
     );
 
-  async function read(test: Document): Promise<{ records: Document[]; partial: boolean }> {
-    const indexed = index !== undefined && !(index.sparse && test === STRETCHES.absent);
+  async function read(tests: readonly Document[]): Promise<Page> {
+    const indexed = index !== undefined && !(index.sparse && tests.includes(ABSENT));
     const applied = indexed ? index.conditions : policy.where;
     const records = await aggregate(
       [
         ...(indexed ? [] : sample),
-        { $match: allOf([{ [field]: test }, ...toFilters(applied)]) },
+        { $match: allOf([{ $or: tests.map((test) => ({ [field]: test })) }, ...toFilters(applied)]) },
         { $limit: BOUND },
+        // The rest of `where` comes after the limit, or it could walk over any number of records that it spares.
         { $match: allOf(toFilters(policy.where)) },
         { $project: projectionOf(policy, true) },
       ],
@@ -90,17 +97,30 @@ export async function probe(target: Target): Promise<Probe> {
     return { records, partial: records.length === BOUND || (!indexed && sample.length > 0) };
   }
 
-  // Junk that looks right, such as 30 February or an array, is never deleted, so it gathers at the start of its stretch.
-  const stretches = Object.entries(STRETCHES).filter(([name]) => !(name === 'date' && policy.arrays));
-  const pages = await Promise.all(stretches.map(([, test]) => read(test)));
+  /** One query, unless it finds so many that one kind may have crowded out the others. */
+  async function readEach(tests: readonly Document[]): Promise<Page[]> {
+    const page = await read(tests);
+    const mayBeFull = page.records.length === BOUND || (index && policy.where.length > index.conditions.length);
+    return mayBeFull ? Promise.all(tests.map((test) => read([test]))) : [page];
+  }
+
+  const { [policy.format]: right, ...wrong } = STRETCHES;
+  const pages = (
+    await Promise.all([
+      read([ABSENT]),
+      readEach(Object.values(wrong)),
+      // Junk that looks right, such as 30 February or an array, is never deleted, so it gathers at the start.
+      policy.arrays ? [] : read([right as Document]),
+    ])
+  ).flat();
   const suspects = group(policy, pages);
-  if (pages.some(({ records }) => records.some((record) => timeOf(policy, record) !== 'missing'))) return { suspects };
+  const hasField = ({ records }: Page): boolean => records.some((record) => timeOf(policy, record) !== 'missing');
+  const noneLacksIt = policy.where.length === 0 && pages[0]?.records.length === 0;
+  if (noneLacksIt || pages.some(hasField)) return { suspects };
 
   const present = { $match: { [field]: { $exists: true } } };
   const sampled = await aggregate([...sample, present, { $limit: 1 }, { $project: { _id: 1 } }], false);
-  if (sampled.length > 0 || (policy.arrays && (await read(STRETCHES.date as Document)).records.length > 0)) {
-    return { suspects };
-  }
+  if (sampled.length > 0 || hasField(await read([right as Document]))) return { suspects };
   const few = await aggregate([{ $limit: 10 }], false);
   const otherFields = [...new Set(few.flatMap((record) => fieldNames(record)))];
   return few.length > 0 ? { suspects, otherFields } : { suspects };

@@ -6,7 +6,7 @@ import { CODES, serverCode } from './mongodb-errors.ts';
 import { filterWith, projectionOf } from './mongodb-filter.ts';
 import { describeIndex } from './mongodb-index.ts';
 import { createIndex } from './mongodb-layout.ts';
-import { RangePass } from './mongodb-pass.ts';
+import { rangePass } from './mongodb-pass.ts';
 import { probe } from './mongodb-probe.ts';
 import { textScanner } from './mongodb-scanner.ts';
 import type { Target } from './mongodb-target.ts';
@@ -19,7 +19,7 @@ const LOOK_LIMIT = 200;
 function rangePath(target: Target): Path {
   const { policy } = target;
   return {
-    pass: (from) => new RangePass(target, from),
+    pass: (from) => rangePass(target, from),
 
     async evict(ids, cutoff) {
       const bounds = await target.bounds({ cutoff });

@@ -74,16 +74,18 @@ export function mongodbTable(connection: MongodbConnection, policy: FieldPolicy)
     },
 
     async extend(changes) {
-      const writes = changes.map(({ id, above, time }) => ({
-        updateOne: {
-          filter: { _id: toKey(id), [field]: { $gt: above } },
-          update: { $max: { [field]: time } } as Document,
-        },
-      }));
-      const { matchedCount } = await connection.on(name, (collection) =>
-        collection.bulkWrite(writes, { ordered: false }),
-      );
-      return matchedCount === changes.length;
+      const [first] = changes;
+      const alike = changes.every(({ above, time }) => above === first?.above && time === first?.time);
+      // One statement for many ids costs the server far less than one for each.
+      const groups = alike && first ? [{ ...first, ids: changes }] : changes.map((one) => ({ ...one, ids: [one] }));
+      const writes = groups.map(({ ids, above, time }) => {
+        const filter = { _id: { $in: ids.map(({ id }) => toKey(id)) }, [field]: { $gt: above } };
+        const write = { filter, update: { $max: { [field]: time } } as Document, hint: { _id: 1 } };
+        // Only a write to one document is retried by the driver.
+        return ids.length > 1 ? { updateMany: write } : { updateOne: write };
+      });
+      const written = await connection.on(name, (collection) => collection.bulkWrite(writes, { ordered: false }));
+      return written.matchedCount === changes.length;
     },
 
     async page(after, limit) {
