@@ -62,6 +62,9 @@ async function dropOnMongodb(db, report) {
 
 async function dropOnSqlite(dir, report) {
   const rows = scaled(1_000_000);
+  // Once unmeasured, so that loading code is not counted.
+  new Database(`${dir}/small.db`).exec(`CREATE TABLE ${OLD} (n)`).close();
+  await sweep(`sqlite:${dir}/small.db`, 0);
   const copy = seedFile(dir, { rows, expired: rows, indexes: ['expires_at', 'token'] });
   const other = new Database(copy());
   const peer = await timed(() => other.prepare('DELETE FROM events WHERE expires_at <= ?').run(Date.now()));

@@ -96,6 +96,7 @@ test.each([
 test.each([
   { expireAt: '$where' },
   { expireAt: 'a..b' },
+  { expireAt: 'a.1', format: 'millis' },
   { expireAt: 't', collection: 'system.users' },
   { expireAt: 't', collection: '$cmd' },
   { expireAt: 't', where: { 'a.$ne': 1 } },

@@ -1,4 +1,4 @@
-import { type Dialect, type Policy, type Refusal, targetOf } from '../../policy/policy.ts';
+import { type Dialect, type FieldPolicy, type Policy, type Refusal, targetOf } from '../../policy/policy.ts';
 
 function refuseCollection(key: string, name: string): Refusal | undefined {
   if (!/[$\0]|^\.|\.$|\.\.|^system\./.test(name)) return undefined;
@@ -18,6 +18,16 @@ function refuseField(key: string, path: string): Refusal | undefined {
   };
 }
 
+/** To MongoDB, `times.0` is an array's first element and also the field "0" of each of its elements. */
+function refuseElement({ arrays, field, format, mode }: FieldPolicy): Refusal | undefined {
+  if (arrays || !/\.\d+(\.|$)/.test(field)) return undefined;
+  return {
+    key: mode,
+    message: `"${field}" can lead into an array, where a time as ${format} never expires.`,
+    hint: 'Keep the time in a field that has a name.',
+  };
+}
+
 function refusals(policy: Policy): (Refusal | undefined)[] {
   if (policy.kind === 'partitions') {
     return [
@@ -29,6 +39,7 @@ function refusals(policy: Policy): (Refusal | undefined)[] {
   return [
     refuseCollection('collection', policy.collection),
     refuseField(policy.mode, policy.field),
+    refuseElement(policy),
     ...policy.where.map(({ field }) => refuseField('where', field)),
     policy.cascade === 'subcollections'
       ? { key: 'cascade', message: 'MongoDB has no subcollections.', hint: 'List { collection, foreignKey } pairs.' }

@@ -8,7 +8,7 @@ import { mongodbSweeper } from './mongodb-sweeper.ts';
 import { mongodbTable } from './mongodb-table.ts';
 import { Target } from './mongodb-target.ts';
 
-const tuning: Tuning = { stepTime: 400, firstStep: 250, largestStep: 10_000, concurrency: 2, slots: 6, billed: false };
+const tuning: Tuning = { stepTime: 700, firstStep: 300, largestStep: 10_000, concurrency: 3, slots: 6, billed: false };
 
 export function mongodbStore(connection: MongodbConnection, close: () => Promise<void>): Store {
   return {
@@ -19,7 +19,7 @@ export function mongodbStore(connection: MongodbConnection, close: () => Promise
     now: async () => Number((await connection.hello()).localTime),
     sweeper: (policy) => mongodbSweeper(new Target(connection, policy)),
     table: (policy) => mongodbTable(connection, policy),
-    guard: (handle, core) => mongodbGuard(handle, core, connection.db.databaseName),
+    guard: (handle, core) => mongodbGuard(handle, core, connection.db),
     outbox: async () => (await import('./mongodb-outbox.ts')).mongodbOutbox(connection),
     inspector: async () => (await import('./mongodb-inspector.ts')).mongodbInspector(connection),
     partitions: async () => (await import('./mongodb-partitions.ts')).mongodbPartitions(connection),

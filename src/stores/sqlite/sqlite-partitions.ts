@@ -29,16 +29,15 @@ export function sqlitePartitions(connection: SqliteConnection): PartitionStore {
     shrink: () => shrinkStep(connection),
 
     async drop(partition) {
-      const rows = await count(partition, Infinity);
       const drop = `DROP TABLE IF EXISTS main.${quote(partition)}`;
-      if (rows <= FEW_ROWS) {
-        await writeInTurn(connection, () => connection.db.exec(drop));
-      } else {
-        // These two change what a drop does, so the other thread must have them as this connection does.
-        const setting = (name: string): string => `PRAGMA ${name} = ${connection.value(`PRAGMA ${name}`)};`;
-        const settings = await connection.read(() => setting('foreign_keys') + setting('secure_delete'));
-        await connection.execAside(settings + drop);
-      }
+      const few = await count(partition, FEW_ROWS);
+      if (few < FEW_ROWS) return writeInTurn(connection, () => connection.db.exec(drop)).then(() => few);
+      // These two change what a drop does, so the other thread must have them as this connection does.
+      const setting = (name: string): string => `PRAGMA ${name} = ${connection.value(`PRAGMA ${name}`)};`;
+      const settings = await connection.read(() => setting('foreign_keys') + setting('secure_delete'));
+      // The thread starts up while the rows are counted.
+      const [, rows] = await Promise.all([connection.execAside(settings), count(partition, Infinity)]);
+      await connection.execAside(settings + drop);
       return rows;
     },
   };
