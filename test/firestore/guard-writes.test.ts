@@ -49,6 +49,19 @@ describe('stamping', () => {
     });
   });
 
+  test('with several policies on a field, the earliest stamp wins and either format is taken', async () => {
+    const policies = {
+      codes: { expireAt: 'at', ttl: '9h' },
+      short: { collection: 'codes', expireAt: 'at', ttl: '1h', format: 'millis', where: { kind: 'temp' } },
+    };
+    const { codes, all } = await guarded({}, policies);
+    await codes.doc('temp').set({ kind: 'temp' });
+    await codes.doc('given').set({ at: FUTURE });
+    await codes.doc('temp').update({ at: FieldValue.increment(1) });
+    await expect(codes.doc('text').set({ at: 'soon' })).rejects.toMatchObject({ code: 'USAGE' });
+    expect(await all('codes')).toEqual({ temp: { kind: 'temp', at: FUTURE.getTime() + 1 }, given: { at: FUTURE } });
+  });
+
   test('an update that replaces the map around the deadline gets a new one', async () => {
     const policies = { codes: { expireAt: 'meta.at', ttl: '1h' } };
     const { codes, all } = await guarded({ code: { meta: { at: new Date(NOW + 1) } } }, policies);
@@ -131,6 +144,22 @@ describe('an expired document', () => {
     const work = async (t) => (await t.get(codes.doc('code'))).exists || t.create(codes.doc('code'), { n: 1 });
     await db.runTransaction(work, { maxAttempts: 1 });
     expect(await all('codes')).toEqual({ code: { at: FUTURE, n: 1 } });
+  });
+
+  test.each([
+    ['set', (ref) => ref.set({})],
+    ['create', (ref) => ref.create({})],
+    ['merge', (ref) => ref.set({}, { merge: true })],
+    ['delete', (ref) => ref.delete()],
+    ['transaction', (ref) => ref.firestore.runTransaction((t) => t.get(ref).then(() => t.create(ref, {})))],
+  ])('reaches its handler when a %s replaces it, and a live one does not', async (_, write) => {
+    const { codes, shelf } = await guarded({ ...dead, live: { at: FUTURE } }, stamping);
+    const secrets = [];
+    shelf.onExpire('codes', (records) => secrets.push(...records.map(({ data }) => data.secret)));
+    await write(codes.doc('code'));
+    await codes.doc('live').set({});
+    await shelf.sweep();
+    expect(secrets).toEqual(['old']);
   });
 
   test('does not make way while its policy is held', async () => {

@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { shelflife } from '../../src/index.ts';
 import { documentIdOf, escapeText, isValidId, unescapeText } from '../../src/stores/firestore/firestore-paths.ts';
+import { firestore } from '../../src/stores/firestore/index.ts';
 import { FUTURE, HOUR, open } from './support.ts';
 
 test('renewing an entry costs one read and one write', async () => {
@@ -66,4 +68,20 @@ test('a record with a long id and a nested field comes back as it went in', asyn
   expect([row.id, row.time.toDate()]).toEqual([id, FUTURE]);
   expect(await table.swap(id, row, { id, json: '2', time: undefined })).toBe(true);
   expect(await table.get(id)).toEqual({ id, json: '2', time: undefined });
+});
+
+test('an instance with useBigInt works as any other, and one that is terminated says so', async () => {
+  const { connect, put, ids } = await open();
+  const client = connect({ useBigInt: true });
+  const policies = {
+    codes: { expireAt: 'at', format: 'millis', where: { tries: { $gte: 1 } } },
+    keys: { expireAt: 'at' },
+  };
+  const shelf = shelflife({ store: firestore(client), policies });
+  await put('codes', { old: { at: Date.now() - HOUR, tries: 1 }, spared: { at: Date.now() - HOUR, tries: 0 } });
+  await shelf.records('keys').set('a', 1, { ttl: '1h' });
+  expect(await shelf.records('keys').take('a')).toBe(1);
+  expect([(await shelf.sweep()).removed, await ids()]).toEqual([1, ['spared']]);
+  await client.terminate();
+  await expect(shelf.sweep()).rejects.toMatchObject({ code: 'CLOSED' });
 });

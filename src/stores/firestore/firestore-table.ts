@@ -39,7 +39,7 @@ export function firestoreTable(connection: FirestoreConnection, policy: FieldPol
 
   function toRow(snapshot: DocumentSnapshot): Row {
     const id = unescapeText(snapshot.id.startsWith('%#') ? snapshot.get('_id') : snapshot.id);
-    if (snapshot.get('v') !== 1 || typeof snapshot.get('value') !== 'string') {
+    if (Number(snapshot.get('v')) !== 1 || typeof snapshot.get('value') !== 'string') {
       throw new ShelflifeError('FORMAT', `${snapshot.ref.path} is not a record that this version of shelflife wrote.`, {
         hint: 'Give records() a collection of its own, or upgrade shelflife.',
       });
