@@ -60,8 +60,10 @@ export class RunningCourier {
       await this.#inTurn(async () => this.#hurry());
       while (!either.aborted) {
         if (await this.#turn()) continue;
-        const soon = this.#deliverable().some(({ id }) => (this.#retries.get(id)?.tries ?? 0) < QUICK_TRIES);
         const inDoubt = view.heads().some((head) => this.#isOurs(head) && view.isInDoubt(head));
+        // What has been removed meanwhile may have decided an intent.
+        await this.#inTurn(() => settleAll(this.#outbox));
+        const soon = this.#deliverable().some(({ id }) => (this.#retries.get(id)?.tries ?? 0) < QUICK_TRIES);
         if (!soon && !inDoubt) return;
         await view.nextChange(inDoubt ? 500 : 50, either);
         if (inDoubt) await view.refresh();

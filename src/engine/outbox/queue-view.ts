@@ -3,13 +3,12 @@ import { EventEmitter } from 'node:events';
 import { type EntryState, type Head, type Item, readHead, toEntry, toItems, writeHead } from './entry.ts';
 import type { Entry, Queue } from './outbox-store.ts';
 
-/** A holder none of whose entries has changed for this long is taken for dead. If it is not, a delivery comes twice. */
+/** A holder that has written no entry for this long is taken for dead. If it is not, a delivery comes twice. */
 export const PATIENCE = 3000;
 
 interface Sighting {
-  readonly heads: string;
   readonly at: number;
-  /** It has been seen to change. */
+  /** It has been seen to write since it was first seen. */
   readonly alive: boolean;
 }
 
@@ -23,6 +22,7 @@ export class QueueView {
   readonly #changes = new EventEmitter().setMaxListeners(0);
   #heads = new Map<string, Head>();
   #holders = new Map<string, Sighting>();
+  #texts: ReadonlyMap<string, string> = new Map();
   #listed = Number.NEGATIVE_INFINITY;
   #listenerLost = Number.NEGATIVE_INFINITY;
   #listing: Promise<void> | undefined;
@@ -195,13 +195,16 @@ export class QueueView {
   #adopt(texts: ReadonlyMap<string, string>): void {
     this.#heads = new Map([...texts].map(([id, text]) => [id, readHead(id, text)]));
     this.#listed = performance.now();
-    const held = new Map<string, string>();
-    for (const { id, holder, state, beat } of this.heads()) {
-      if (holder && holder !== this.self) held.set(holder, `${held.get(holder) ?? ''}${id}${state}${beat}`);
+    const holders = new Map<string, Sighting>();
+    for (const [id, text] of texts) {
+      const holder = this.#heads.get(id)?.holder;
+      if (holder === undefined || holder === this.self) continue;
+      const known = this.#holders.get(holder);
+      // An entry that goes is no sign of life: a third process may have taken it over.
+      if (this.#texts.get(id) !== text) holders.set(holder, { at: this.#listed, alive: known !== undefined });
+      else if (known && !holders.has(holder)) holders.set(holder, known);
     }
-    const sight = (heads: string, before: Sighting | undefined): Sighting =>
-      before?.heads === heads ? before : { heads, at: this.#listed, alive: before !== undefined };
-    this.#holders = new Map([...held].map(([holder, heads]) => [holder, sight(heads, this.#holders.get(holder))]));
+    [this.#holders, this.#texts] = [holders, texts];
     this.wake();
   }
 }

@@ -14,7 +14,7 @@ const TYPES = { document: 3, array: 4, date: 9 };
 const SPECIAL_KEY = /^(\$|_bsontype$|__proto__$)/;
 
 /** A driver refuses values that another major version made, so they come from the copy that made this client. */
-function bsonOf(db: Db): Bson {
+export function bsonOf(db: Db): Bson {
   const modules = Object.values(createRequire(import.meta.url).cache);
   const own = modules.find((module) => {
     const exported = /mongodb[\\/]lib[\\/]index\.js$/.test(module?.id ?? '') && (module?.exports as Driver);

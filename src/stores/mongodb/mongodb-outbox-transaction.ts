@@ -19,13 +19,12 @@ const NOTES = { _id: { $gt: 'txn.', $lt: 'txn/' } };
 async function attempt<T>(connection: MongodbConnection, work: (session: ClientSession) => Promise<T>): Promise<T> {
   const session = connection.client.startSession();
   const _id = `txn.${randomUUID()}`;
-  const noted = connection.on(OUTBOX, (notes) => notes.insertOne({ _id, session: session.id }, QUICKLY));
   try {
+    await connection.on(OUTBOX, (notes) => notes.insertOne({ _id, session: session.id }, QUICKLY));
     session.startTransaction(OPTIONS);
-    const [result] = await Promise.allSettled([work(session), noted]);
-    if (result.status === 'rejected') throw result.reason;
+    const result = await work(session);
     await connection.call(() => session.commitTransaction());
-    return result.value;
+    return result;
   } finally {
     // The note goes first: once ended, the session may serve the application.
     await connection.on(OUTBOX, (notes) => notes.deleteOne({ _id }, QUICKLY)).catch(() => undefined);
