@@ -1,3 +1,4 @@
+import { mongo } from 'mongoose';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { FUTURE, idsOf, PAST, useDatabase } from './setting.ts';
 
@@ -49,6 +50,14 @@ describe('an insert', () => {
     expect(winners).toHaveLength(1);
     expect(results.filter(({ reason }) => reason?.code === 11_000)).toHaveLength(19);
     expect(await stored()).toEqual([winners[0].value.insertedId]);
+  });
+
+  test('through another copy of the driver takes a key from a record with an ObjectId', async () => {
+    const { shelf, db, name, raw } = await setting(undefined, [{ a: 1, at: PAST }], unique({ a: 1 }));
+    const client = new mongo.MongoClient(process.env.SHELFLIFE_TEST_MONGODB_URL);
+    onTestFinished(() => client.close());
+    await shelf.guard(client.db(db.databaseName).collection(name)).insertOne(live('new', { a: 1 }));
+    expect(await raw.distinct('_id')).toEqual(['new']);
   });
 
   test('that is not acknowledged takes the key all the same', async () => {

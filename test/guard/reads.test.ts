@@ -1,4 +1,4 @@
-import { MongoClient } from 'mongoose/node_modules/mongodb';
+import { mongo } from 'mongoose';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { FUTURE, idsOf, NOW, PAST, useDatabase } from './setting.ts';
 
@@ -55,7 +55,7 @@ describe('reads', () => {
 
   test("works on a collection from another copy of the driver, with that copy's ObjectIds", async () => {
     const { shelf, db, name, clock } = await setting({ since: '_id', keep: '1h' });
-    const client = new MongoClient(process.env.SHELFLIFE_TEST_MONGODB_URL);
+    const client = new mongo.MongoClient(process.env.SHELFLIFE_TEST_MONGODB_URL);
     onTestFinished(() => client.close());
     const guarded = shelf.guard(client.db(db.databaseName).collection(name));
     const { insertedId } = await guarded.insertOne({});

@@ -1,6 +1,7 @@
 import type { ClientSession, Document } from 'mongodb';
 import type { FieldPolicy } from '../../../policy/policy.ts';
 import { CODES } from '../mongodb-errors.ts';
+import { bsonOf } from '../mongodb-outbox-codec.ts';
 import { expiredFilters, nowIn } from './hiding.ts';
 import { type CallOptions, policiesOf, type Scope, type Write } from './scope.ts';
 import { listUniqueIndexes, type UniqueIndex } from './unique-indexes.ts';
@@ -16,6 +17,12 @@ export const isDuplicateKey = (error: unknown): boolean => (error as Document | 
 /** The driver makes a new one of these for each transaction of a session. */
 const transactionOf = (session: ClientSession): { isStarting: boolean } => (session as Document).transaction;
 const indexesInTransaction = new WeakMap<object, Map<string, Promise<UniqueIndex[]>>>();
+
+/** A driver refuses the values of another major version, and the store's client may be of one. */
+function forStore({ handle, db }: Scope, ids: unknown[]): unknown[] {
+  if (handle.db.constructor === db.constructor) return ids;
+  return bsonOf(db).deserialize(bsonOf(handle.db).serialize({ ids })).ids;
+}
 
 /** Removes the expired records that hold the unique keys which the writes of one call need. */
 export class Way {
@@ -104,7 +111,14 @@ export class Way {
     const { handle, core } = this.#scope;
     const { partial = {}, collation, hint } = index;
     const expiredAt = (time: number): Document[] => expiredFilters(this.#scope, [policy], time);
-    const options = { session, collation, hint, readPreference: 'primary' as const, projection: { _id: 1 } };
+    const options = {
+      session,
+      collation,
+      hint,
+      readPreference: 'primary' as const,
+      projection: { _id: 1 },
+      raw: false,
+    };
     const inside = session?.inTransaction() ? session : undefined;
     let found = false;
     for (let tries = 0; tries < MOST_TRIES; ) {
@@ -118,7 +132,7 @@ export class Way {
         const filter = { _id: { $in: ids }, $or: expiredAt(cutoff) };
         return (await handle.deleteMany(filter, { session })).deletedCount;
       };
-      const removed = await core.evict(policy, ids, inside && remove);
+      const removed = await core.evict(policy, forStore(this.#scope, ids), inside && remove);
       if (inside && (await core.feedsOutbox(policy))) {
         this.#behindSnapshot = true;
         break;

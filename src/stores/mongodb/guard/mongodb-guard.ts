@@ -40,9 +40,9 @@ async function estimatedDocumentCount(scope: Scope, options?: CallOptions): Prom
 }
 
 async function rename(scope: Scope, name: string, options?: CallOptions): Promise<unknown> {
-  const { handle, core } = scope;
+  const { handle, core, db } = scope;
   if (policiesOf(scope).length > 0 || core.covering(name).length > 0) throw refusal('rename()');
-  return mongodbGuard(await handle.rename(name, options), core, handle.dbName);
+  return mongodbGuard(await handle.rename(name, options), core, db);
 }
 
 const METHODS = Object.entries<Method>({
@@ -100,11 +100,11 @@ function checkHandle(handle: unknown, database: string): Collection {
 
 const guardedFor = new WeakMap<object, Core>();
 
-/** The driver's collection, in which expired records are absent. `database` is the name of the store's own. */
-export function mongodbGuard(given: unknown, core: Core, db: Db | string): Collection {
-  const handle = checkHandle(given, typeof db === 'string' ? db : db.databaseName);
+/** The driver's collection, in which expired records are absent. `db` is the store's own database. */
+export function mongodbGuard(given: unknown, core: Core, db: Db): Collection {
+  const handle = checkHandle(given, db.databaseName);
   if (guardedFor.get(handle) === core) return handle;
-  const scope: Scope = { handle, core };
+  const scope: Scope = { handle, core, db };
   const methods = Object.fromEntries(METHODS.map(([name, method]) => [name, method.bind(undefined, scope)]));
   const guard = facade(handle, methods, HARMLESS_ON_COLLECTION);
   guardedFor.set(guard, core);

@@ -1,4 +1,4 @@
-import type { ClientSession, CollationOptions, Collection, Document } from 'mongodb';
+import type { ClientSession, CollationOptions, Collection, Db, Document } from 'mongodb';
 import type { Core } from '../../../engine/core.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
 
@@ -7,6 +7,8 @@ export interface Scope {
   /** The user's own collection, which may come from another copy of the driver. */
   readonly handle: Collection;
   readonly core: Core;
+  /** The same database, on the store's client. */
+  readonly db: Db;
 }
 
 /** The policies that cover the collection at this moment. */

@@ -53,7 +53,14 @@ const testedBy = (filter: Document = {}): string[] =>
 /** The records that an update will change. If it is a pipeline, they come as it will leave them. */
 function targetsOf({ handle }: Scope, { filter, change, many, options }: Write, call: CallOptions) {
   const { collation, sort, hint } = options;
-  const reading = { session: call.session, let: call.let, collation, hint, readPreference: 'primary' as const };
+  const reading = {
+    session: call.session,
+    let: call.let,
+    collation,
+    hint,
+    readPreference: 'primary' as const,
+    raw: false,
+  };
   const pipeline = Array.isArray(change) ? change : [];
   if (many) return handle.aggregate([{ $match: filter }, ...pipeline], reading);
   if (pipeline.length === 0) return handle.find(filter as Document, { ...reading, sort, limit: 1 });
