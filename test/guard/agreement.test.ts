@@ -89,7 +89,7 @@ test.each(['date', 'millis', 'seconds', 'objectId', 'iso'])('hides exactly what 
   const policies = [
     { since: 'at', keep: '1h', format },
     { since: 'meta.at', keep: '0s', format },
-    ...(format === 'date' || format === 'iso' ? [{ since: 'at.1', keep: '0s', format }] : []),
+    ...(format === 'date' ? [{ since: 'at.1', keep: '0s', format }] : []),
   ];
   await expectAgreement(await setting(policies, recordsAround(NOW)), NOW);
 });

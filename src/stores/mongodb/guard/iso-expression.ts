@@ -30,15 +30,6 @@ const READING = {
 };
 const WALL = { $add: [{ $toLong: '$$day' }, '$$sinceMidnight'] };
 
-/** The value at a path, which enters an array only by a number. */
-function valueAt(field: string): unknown {
-  const [first, ...rest] = field.split('.');
-  return rest.reduce<unknown>((holder, key) => {
-    const element = /^\d+$/.test(key) ? { $arrayElemAt: ['$$holder', Number(key)] } : null;
-    return { $let: { vars: { holder }, in: { $cond: [{ $isArray: '$$holder' }, element, `$$holder.${key}`] } } };
-  }, `$${first}`);
-}
-
 const zoneOffsets = new WeakMap<FieldPolicy, { day: number; offset: unknown }>();
 
 /** The offset of text with no zone. It need only be right near `time`: further off, no error changes the answer. */
@@ -69,7 +60,7 @@ export function isoExpired(policy: FieldPolicy, now: number): Document {
   const isRealDay = { $eq: [{ $month: '$$day' }, number('month')] };
   const expired = { $let: { vars: READING, in: { $and: [isRealDay, { $cond: [text('zone'), zoned, bare] }] } } };
 
-  const value = valueAt(policy.field);
+  const value = `$${policy.field}`;
   const input = { $cond: [{ $eq: [{ $type: value }, 'string'] }, value, ''] };
   return {
     $let: { vars: { match: { $regexFind: { input, regex: ISO } } }, in: { $cond: ['$$match', expired, false] } },
