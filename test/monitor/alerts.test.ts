@@ -34,7 +34,6 @@ async function alerting() {
   /** A process with alerts, which settles on a change much sooner than a real one. */
   function open({ alerts = {}, ...options } = {}) {
     const shelf = place.open({ store: faulty(sqlite(place.path)), ...options });
-    for (const event of ['state', 'stuck', 'behind']) shelf.on(event, () => undefined);
     shelf.on('failure', ({ error }) => failures.push(error));
     const stop = sendAlerts(coreOf(shelf), { webhook: slack.url, ...alerts }, 100);
     onTestFinished(stop);

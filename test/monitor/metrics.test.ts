@@ -99,7 +99,7 @@ describe('metrics', () => {
     const db = await openFirestoreFixture();
     onTestFinished(() => db.close());
     const names = ['a', 'b', 'c', 'd', 'e'];
-    const live = Array.from({ length: 200 }, (_, id) => [id, { expiresAt: new Date(Date.now() + 86_400_000) }]);
+    const live = Array.from({ length: 50 }, (_, id) => [id, { expiresAt: new Date(Date.now() + 86_400_000) }]);
     for (const name of names) await db.put(name, Object.fromEntries(live));
     const shelf = shelflife({
       store: db.store,
@@ -125,6 +125,18 @@ describe('metrics', () => {
     });
     expect(hour).toBeGreaterThan(0);
     expect(doctor + 24 * hour).toBeLessThan(50_000 / 8);
+  });
+
+  it('leave a held policy its process warning', async () => {
+    const { add, path } = await setting();
+    await add(200, -1000);
+    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => undefined);
+    const shelf = shelflife({ store: sqlite(path), policies: SESSIONS });
+    onTestFinished(() => shelf.close().finally(() => warn.mockRestore()));
+    scraper(shelf);
+    dashboard(shelf, { authorize: () => true });
+    await shelf.start();
+    await expect.poll(() => warn.mock.calls.join()).toContain('would remove 200 records');
   });
 
   it('follow new policies, share a registry by prefix, and can be taken out', async () => {

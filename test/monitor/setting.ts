@@ -29,6 +29,8 @@ export async function setting() {
     open(options = {}) {
       const shelf = shelflife({ store: sqlite(path), policies: SESSIONS, clock, ...options });
       onTestFinished(() => shelf.close());
+      // The trouble that these tests make on purpose would become process warnings.
+      for (const event of ['state', 'stuck', 'behind', 'failure']) shelf.on(event, () => undefined);
       return shelf;
     },
   };
