@@ -11,19 +11,19 @@ const board = (expiresAt) => ({
   cards: many(150, 'c', (at) => ({ text: `card ${at} ${'😀'.repeat(200)}`, done: false })),
   order: Array.from({ length: 100 }, (_, at) => at),
 });
-const isMove = ({ kind, data }) => kind === 'write' && data?.['boards/big/_shelflife'] === 1;
+const isPiece = ({ kind, path }) => kind === 'write' && path.startsWith('boards/big/');
 
 async function large() {
   const data = { boards: { big: board(PAST), live: board(FUTURE) } };
   const made = await setting({ boards: { expireAt: 'expiresAt', where: { kind: 'draft' } } }, { data });
   made.db.limits.write = 100;
   const leftovers = () => made.keys('_shelflife').filter((key) => key !== 'state');
-  /** Refuses all writes from the sixth move on, as a process that dies there makes none. */
+  /** Refuses all writes from the 60th piece on, as a process that dies there makes none. */
   async function interrupt() {
-    let moves = 0;
+    let pieces = 0;
     made.db.intercept = (request) => {
-      moves += Number(isMove(request));
-      return moves >= 6 && request.kind === 'write' ? 'permission_denied' : undefined;
+      pieces += Number(isPiece(request));
+      return pieces >= 60 && request.kind === 'write' ? 'permission_denied' : undefined;
     };
     expect((await made.sweep()).state).toBe('failed');
     made.db.intercept = undefined;
@@ -42,12 +42,41 @@ describe('a record that is too big for one write', () => {
     expect(leftovers()).toEqual([]);
   });
 
-  it.each([1, 4, 5, 7])('is whole after a renewal that comes before move %i', async (nth) => {
+  it.each([1, 2, 60, 120])('is whole after a renewal that comes before piece %i', async (nth) => {
     const { sweep, db, leftovers } = await large();
-    atRequest(db, isMove, () => db.set('boards/big/expiresAt', FUTURE), nth);
+    atRequest(db, isPiece, () => db.set('boards/big/expiresAt', FUTURE), nth);
     expect(await sweep()).toMatchObject({ state: 'done', removed: 0 });
     expect(db.get('boards/big')).toEqual(board(FUTURE));
     expect(leftovers()).toEqual([]);
+  });
+
+  it('keeps a write to a piece that is being removed, or put back', async () => {
+    const { sweep, db, leftovers } = await large();
+    const expected = board(FUTURE);
+    [expected.cards.c9.text, expected.cards.c0.text] = ['while it goes', 'while it comes back'];
+    db.intercept = ({ kind, via, path }) => {
+      if (kind !== 'write') return;
+      if (via === 'socket' && path === 'boards/big/cards/c9') {
+        db.set('boards/big/cards/c9/text', 'while it goes');
+        db.set('boards/big/expiresAt', FUTURE);
+      }
+      if (via === 'rest' && path === 'boards/big/cards/c0') db.set('boards/big/cards/c0/text', 'while it comes back');
+    };
+    expect(await sweep()).toMatchObject({ state: 'done', removed: 0 });
+    expect(db.get('boards/big')).toEqual(expected);
+    expect(leftovers()).toEqual([]);
+  });
+
+  it('takes nothing from a new record that replaces it in mid-removal, though they have equal pieces', async () => {
+    const { sweep, db } = await large();
+    const fresh = { expiresAt: FUTURE, cards: { c20: board(PAST).cards.c20 } };
+    atRequest(
+      db,
+      (request) => isPiece(request) && request.path.endsWith('/c20'),
+      () => db.set('boards/big', fresh),
+    );
+    await sweep();
+    expect(db.get('boards/big')).toEqual(fresh);
   });
 
   it('is finished by the next sweep, and hidden until then', async () => {

@@ -41,13 +41,13 @@ describe('a sweep', () => {
     expect(db.get('logs')).toEqual(stay);
   });
 
-  it('follows several wildcards and a nested field, across pages of parents', async () => {
+  it('follows several wildcards and a nested field', async () => {
     const room = () => ({ messages: { old: { meta: { at: PAST } }, new: { meta: { at: FUTURE } } }, title: 'stays' });
     const { sweep, db } = await setting(
       { chat: { collection: '/orgs/$org/rooms/$room/messages/', expireAt: 'meta.at' } },
       {
         data: {
-          orgs: { ...many(1010, '', () => 1), 7: { rooms: many(30, '房 ?&', room) }, z: { rooms: { 1: room() } } },
+          orgs: { 1: 'a leaf', 7: { rooms: many(30, '房 ?&', room) }, z: { rooms: { 1: room() } } },
         },
       },
     );
@@ -55,6 +55,18 @@ describe('a sweep', () => {
     const left = { messages: { new: { meta: { at: FUTURE } } }, title: 'stays' };
     expect(db.get('orgs/7/rooms')).toEqual(many(30, '房 ?&', () => left));
     expect(db.get('orgs/z/rooms/1')).toEqual(left);
+  });
+
+  it('lists parents across pages, with integer keys first', async () => {
+    const rooms = {
+      ...many(1500, '', () => 1),
+      1499: { m: { at: PAST } },
+      '-x': { m: { at: PAST } },
+      z: { m: { at: FUTURE } },
+    };
+    const { sweep, db } = await setting({ chat: { collection: 'rooms/$room', expireAt: 'at' } }, { data: { rooms } });
+    expect((await sweep()).removed).toBe(2);
+    expect(db.get('rooms/z')).toEqual(rooms.z);
   });
 
   it('keeps a record that is renewed before its delete, and shows the application no removal', async () => {
@@ -74,6 +86,14 @@ describe('a sweep', () => {
     expect(db.get('sessions')).toEqual({ a: { expiresAt: FUTURE } });
     await client.ref('elsewhere').get();
     expect(removals).toEqual(['b']);
+  });
+
+  it('removes a record with a number that the SDK cannot hash', async () => {
+    const odd = { size: Number.MAX_SAFE_INTEGER, tiny: 3.238676453548271e-294 };
+    const sessions = { old: { expiresAt: PAST, ...odd }, live: { expiresAt: FUTURE, ...odd } };
+    const { sweep, keys } = await setting(SESSIONS, { data: { sessions } });
+    expect((await sweep()).removed).toBe(1);
+    expect(keys('sessions')).toEqual(['live']);
   });
 
   it('removes a record whose path is too long for the SDK', async () => {

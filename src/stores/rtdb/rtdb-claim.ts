@@ -2,28 +2,28 @@
  * Removing a record that is too big for one write.
  *
  * Only a write of one path can carry a condition, so pieces cannot simply be deleted: the record may be renewed
- * meanwhile. They are moved instead. Each move is one atomic write, which takes leaves out of the record, keeps them
- * under _shelflife/pieces, notes the claim under _shelflife/claims and marks the record. The fields that the policy
- * reads stay, so the record stays expired, and in the index. As soon as what is left fits in one write, it is removed
- * on the usual condition, and that is the moment of deletion. If the condition fails first, the pieces go back.
- * A record that has lost its mark was replaced or removed, and its pieces are dropped.
+ * meanwhile. Each round first makes one write that copies some pieces to _shelflife/pieces, notes the claim under
+ * _shelflife/claims and marks the record. Then it removes each of those pieces, if it is still what was copied.
+ * The fields that the policy reads stay, so the record stays expired, and in the index. As soon as what is left fits
+ * in one write, it is removed on the usual condition, and that is the moment of deletion. If the condition fails
+ * first, the pieces go back. A record that has lost its mark was replaced or removed, and its copies are dropped.
  */
-import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { DataSnapshot } from 'firebase-admin/database';
 import { ShelflifeError } from '../../policy/error.ts';
 import { isExpired } from '../../policy/expiry.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
+import { nextRound, putBack, takeOut } from './rtdb-dismantle.ts';
+import { type Hold, holding } from './rtdb-hold.ts';
 import { agrees, digest, join, OWN, protectJson, segmentsOf } from './rtdb-keys.ts';
 import { keysOf } from './rtdb-listing.ts';
-import { fitted, removeInPieces, writeInPieces } from './rtdb-pieces.ts';
-import type { Session } from './rtdb-session.ts';
+import { fitted, removeInPieces } from './rtdb-pieces.ts';
 import { asRecord, childrenOf, decidingPaths, fromLeaves, isNode, type Leaf, leavesOf } from './rtdb-values.ts';
 
 export const CLAIMS = `${OWN}/claims`;
 const VERSION = 1;
-const MOST_LEAVES = 20_000;
-const MOST_CHARACTERS = 2_000_000;
+const LARGEST_PIECE = 5000;
 
 export interface Claim {
   readonly v: number;
@@ -44,8 +44,8 @@ async function readPieces(connection: RtdbConnection, path: string): Promise<Lea
   return leaves.flat();
 }
 
-function together(value: unknown, moved: readonly Leaf[]): unknown {
-  return isMarked(value) ? fromLeaves([...moved, ...leavesOf(value)].filter(([path]) => path !== OWN)) : value;
+function together(value: unknown, copied: readonly Leaf[]): unknown {
+  return isMarked(value) ? fromLeaves([...copied, ...leavesOf(value)].filter(([path]) => path !== OWN)) : value;
 }
 
 /** A record as it would be had no pieces been taken from it. */
@@ -53,81 +53,14 @@ export async function reassemble(connection: RtdbConnection, path: string, value
   return isMarked(value) ? together(value, await readPieces(connection, path)) : value;
 }
 
-/** One claimed record, kept up to date by a listener. */
-interface Hold {
-  readonly session: Session;
-  live(): DataSnapshot;
-}
-
-/**
- * Runs `work` unless another process is at the record. The server frees the lock when the socket closes, and a
- * session has only one socket, so no move of a dead or frozen holder can arrive later.
- */
-async function holding<T>(
-  connection: RtdbConnection,
-  path: string,
-  work: (hold: Hold) => Promise<T>,
-): Promise<T | undefined> {
-  const session = await connection.session();
-  const [lock, me] = [`${OWN}/locks/${digest(path)}`, randomUUID()];
-  let stop: (() => void) | undefined;
-  await session.run(join(lock, me), (mine) => mine.onDisconnect().remove());
-  try {
-    if ((await session.transact(lock, (holder) => (holder ? undefined : { [me]: VERSION }))) === undefined)
-      return undefined;
-    let live: DataSnapshot | Error;
-    const note = (latest: DataSnapshot | Error): void => {
-      live = latest;
-    };
-    stop = await session.listen(path, (record) => record, note, note);
-    return await work({
-      session,
-      live() {
-        if (live instanceof Error) throw live;
-        return live;
-      },
-    });
-  } finally {
-    stop?.();
-    await session.run(join(lock, me), (mine) => mine.remove().then(() => mine.onDisconnect().cancel()));
-  }
-}
-
-/** Puts back what was moved, wherever nothing has been written since, and ends the claim. */
-async function release(
-  connection: RtdbConnection,
-  path: string,
-  { session, live }: Hold,
-  moved: readonly Leaf[],
-): Promise<void> {
-  for (let from = 0; from < moved.length && live().hasChild(OWN); from += MOST_LEAVES) {
-    const record = live();
-    const isFree = (leaf: string): boolean => {
-      const above = segmentsOf(leaf).map((_, depth, keys) => record.child(keys.slice(0, depth + 1).join('/')));
-      return !record.hasChild(leaf) && above.every((node) => node.hasChildren() || !node.exists());
-    };
-    await writeInPieces(
-      connection,
-      path,
-      moved.slice(from, from + MOST_LEAVES).filter(([leaf]) => isFree(leaf)),
-    );
-  }
-  if (live().hasChild(OWN)) await session.update({ [join(path, OWN)]: null });
+/** Puts back what was taken out of a record that is still marked, and ends the claim. */
+async function release(hold: Hold, copied: readonly Leaf[]): Promise<void> {
+  const { connection, session, path, live } = hold;
+  const isClaimed = (): boolean => live().hasChild(OWN);
+  await putBack(hold, copied, isClaimed);
+  if (isClaimed()) await session.update({ [join(path, OWN)]: null });
   await removeInPieces(connection, piecesOf(path));
   await session.update({ [join(CLAIMS, digest(path))]: null });
-}
-
-function nextPiece(policy: FieldPolicy, value: unknown, most: number): Leaf[] {
-  const spared = [OWN, ...decidingPaths(policy)].map(segmentsOf);
-  const piece: Leaf[] = [];
-  let characters = 0;
-  for (const leaf of leavesOf(value)) {
-    if (spared.some((field) => agrees(field, segmentsOf(leaf[0])))) continue;
-    characters += leaf[0].length + String(leaf[1]).length;
-    if (piece.length > 0 && (piece.length >= most || characters > MOST_CHARACTERS)) break;
-    piece.push(leaf);
-  }
-  return piece;
 }
 
 export function tooBigToRemove(path: string, why: string): ShelflifeError {
@@ -146,36 +79,42 @@ export function removeClaimed(
   return holding(connection, path, async (hold) => {
     const { session, live } = hold;
     const claim: Claim = { v: VERSION, path, policy: digest(policy.name) };
-    let moved = await readPieces(connection, path);
-    let whole: unknown;
-    const isDue = (value: unknown): boolean => {
-      whole = together(value, moved);
-      return value !== null && condition(whole);
-    };
+    const spared = decidingPaths(policy);
+    let copied = await readPieces(connection, path);
+    let removed: unknown;
     const remove = async (): Promise<void> => {
-      if ((await session.transact(path, (value) => (isDue(value) ? null : undefined))) === undefined) whole = undefined;
+      const rest = await session.transact(path, (value) =>
+        value !== null && condition(together(value, copied)) ? null : undefined,
+      );
+      removed = together(rest, copied);
     };
-    // A move comes only after the record was too big to remove. Then it is too big for others to replace, too.
-    for (let most = MOST_LEAVES; !(await fitted(remove())); ) {
-      const value: unknown = live().val();
-      if (moved.length > 0 && !isMarked(value)) {
+
+    for (let most = LARGEST_PIECE; !(await fitted(remove())); ) {
+      const before = live();
+      const value: unknown = before.val();
+      if (copied.length > 0 && !isMarked(value)) {
         await removeInPieces(connection, piecesOf(path));
-        moved = [];
-      } else if (isDue(value)) {
-        const piece = nextPiece(policy, value, most);
-        const move = {
-          ...Object.fromEntries(piece.map(([leaf]) => [join(path, leaf), null])),
-          [join(piecesOf(path), String(moved.length))]: protectJson(JSON.stringify(piece)).match(/.{1,1000000}/gs),
-          [join(CLAIMS, digest(path))]: claim,
-          [join(path, OWN)]: VERSION,
-        };
-        if (piece.length > 0 && (await fitted(session.update(move)))) moved = moved.concat(piece);
-        else if (piece.length > 1) most = piece.length >> 1;
-        else throw tooBigToRemove(path, 'to remove, even in pieces');
+        copied = [];
       }
+      if (value === null || !condition(together(value, copied))) continue;
+      const round = nextRound(value, spared, most);
+      const leaves = round.flatMap((piece) => piece.leaves);
+      if (leaves.length === 0) throw tooBigToRemove(path, 'to remove, even in pieces');
+      await session.update({
+        [join(piecesOf(path), String(copied.length))]: protectJson(JSON.stringify(leaves)).match(/.{1,1000000}/gs),
+        [join(CLAIMS, digest(path))]: claim,
+        [join(path, OWN)]: VERSION,
+      });
+      copied = copied.concat(leaves);
+
+      const isSame = (place: string): boolean =>
+        isDeepStrictEqual(live().child(place).val(), before.child(place).val());
+      const tooBig = await takeOut(hold, round, () => session.isOpen() && live().hasChild(OWN) && spared.every(isSame));
+      if (tooBig === 1) throw tooBigToRemove(path, 'to remove, even in pieces');
+      if (tooBig) most = Math.ceil(tooBig / 4);
     }
-    await release(connection, path, hold, moved);
-    return whole;
+    await release(hold, copied);
+    return removed;
   });
 }
 
@@ -200,7 +139,7 @@ export async function settleClaims(connection: RtdbConnection, policy: FieldPoli
       const covered = keys.length === collection.length + 1 && agrees(collection, keys);
       if (isMarked(value) && covered && isExpired(policy, asRecord(policy, keys.at(-1) as string, value), cutoff))
         return;
-      await release(connection, path, hold, isMarked(value) ? await readPieces(connection, path) : []);
+      await release(hold, isMarked(value) ? await readPieces(connection, path) : []);
     });
   }
 }

@@ -80,7 +80,7 @@ export class RtdbConnection {
     for (const old of this.#sessions) if (!old.isOpen()) this.#sessions.delete(old);
     let session: Session | undefined;
     try {
-      session = new Session(this.url, this.label, this.#options);
+      session = new Session(this.url, this.label, this.#options, this.rest);
       this.#sessions.add(session);
       const asked = performance.now();
       this.#clock.note(await session.connected, asked);

@@ -4,21 +4,8 @@ import { isMarked, removeClaimed } from './rtdb-claim.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
 import { hasCode } from './rtdb-errors.ts';
 
-/** The SDK refuses a longer path, which other clients can write all the same. */
-const LONGEST_PATH = 767;
 /** A record that is removed in pieces is held in memory. */
 const oneAtATime = pLimit(1);
-
-async function removeByEtag(
-  connection: RtdbConnection,
-  path: string,
-  condition: (value: unknown) => boolean,
-): Promise<unknown> {
-  const { text, etag } = await connection.rest('GET', path, { headers: { 'x-firebase-etag': 'true' } });
-  const value: unknown = JSON.parse(text);
-  if (value === null || !etag || !condition(value)) return undefined;
-  return (await connection.rest('DELETE', path, { headers: { 'if-match': etag } })).ok ? value : undefined;
-}
 
 /**
  * Removes the record at `path`, of any size, if `condition` holds for it at the moment that it goes. Gives the value
@@ -30,7 +17,6 @@ export async function removeIf(
   path: string,
   condition: (value: unknown) => boolean,
 ): Promise<unknown> {
-  if (Buffer.byteLength(path) > LONGEST_PATH) return removeByEtag(connection, path, condition);
   let claimed = false;
   try {
     const removed = await connection.transact(path, (value) => {

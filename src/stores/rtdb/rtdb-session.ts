@@ -5,7 +5,8 @@ import type { ShelflifeError } from '../../policy/error.ts';
 import { loadPackage } from '../load-package.ts';
 import type { Handshake } from './rtdb-clock.ts';
 import { translate, unreachable } from './rtdb-errors.ts';
-import { PATIENCE } from './rtdb-rest.ts';
+import { transactByEtag } from './rtdb-etag.ts';
+import { PATIENCE, type Rest } from './rtdb-rest.ts';
 
 export const loadApp = (): typeof import('firebase-admin/app') => loadPackage('firebase-admin/app');
 export const loadDatabase = (): typeof import('firebase-admin/database') => loadPackage('firebase-admin/database');
@@ -15,6 +16,8 @@ export type Narrow = (reference: Reference) => Query;
 
 /** A session with nothing to do ends after this long, so that it holds neither the process nor a connection. */
 const IDLE = 30_000;
+/** The SDK refuses a longer path, which other clients can write all the same. */
+const LONGEST_PATH = 767;
 
 /**
  * One socket to the database, in an app of its own. The SDK would wait for ever, and send its queued writes whenever
@@ -24,6 +27,7 @@ const IDLE = 30_000;
 export class Session {
   readonly connected: Promise<Handshake>;
   readonly #label: string;
+  readonly #rest: Rest;
   readonly #app: App;
   readonly #database: Database;
   readonly #pending = new Set<(error: ShelflifeError) => void>();
@@ -32,7 +36,8 @@ export class Session {
   #lastUsed = Date.now();
   #end: ShelflifeError | undefined;
 
-  constructor(url: URL, label: string, options: AppOptions) {
+  constructor(url: URL, label: string, options: AppOptions, rest: Rest) {
+    this.#rest = rest;
     this.#label = label;
     this.#app = loadApp().initializeApp({ ...options, databaseURL: url.href }, `shelflife-${randomUUID()}`);
     this.#database = loadDatabase().getDatabase(this.#app);
@@ -88,24 +93,27 @@ export class Session {
    * Atomically replaces a value with what `change` makes of it: `null` removes it, and `undefined` leaves it.
    * `change` may run more than once. Gives the value that was replaced, or `undefined` if it was left.
    */
-  transact(path: string, change: (current: unknown) => unknown): Promise<unknown> {
-    return this.run(path, async (reference) => {
-      let replaced: unknown;
-      const attempt = (current: unknown): unknown => {
-        const next = change(current);
-        replaced = next === undefined ? undefined : current;
-        // A cold cache shows null. Writing null over null has the server say what is really there.
-        return next === undefined && current === null ? null : next;
-      };
-      for (;;) {
-        try {
-          return (await reference.transaction(attempt, undefined, false)).committed ? replaced : undefined;
-        } catch (error) {
-          // A plain write on this connection has overtaken it, and it has written nothing.
-          if ((error as Error).message !== 'set' || this.#end) throw error;
-        }
+  async transact(path: string, change: (current: unknown) => unknown): Promise<unknown> {
+    let replaced: unknown;
+    const attempt = (current: unknown): unknown => {
+      const next = change(current);
+      replaced = next === undefined ? undefined : current;
+      // A cold cache shows null. Writing null over null has the server say what is really there.
+      return next === undefined && current === null ? null : next;
+    };
+    while (Buffer.byteLength(path) <= LONGEST_PATH) {
+      try {
+        const { committed } = await this.run(path, (reference) => reference.transaction(attempt, undefined, false));
+        return committed ? replaced : undefined;
+      } catch (error) {
+        const reason = ((error as Error).cause as Error | undefined)?.message;
+        // The SDK miscalculates the hash of a number just under a power of two, and then no attempt can succeed.
+        if (reason === 'maxretry') break;
+        // "set": a plain write on this connection has overtaken it, and it has written nothing.
+        if (reason !== 'set') throw error;
       }
-    });
+    }
+    return transactByEtag(this.#rest, this.#label, path, change);
   }
 
   /** Resolves after the first call of `changed`, with the function that stops the calls. `failed` stops them too. */
