@@ -98,7 +98,7 @@ async function onSqlite(report, dir) {
         Array.from({ length: count }, (_, n) => Date.now() - DAY - n),
       ),
     count: 40_000 * SCALE,
-    larger: 10,
+    larger: 5,
   }).finally(() => db.close());
 }
 
@@ -117,7 +117,7 @@ async function onMongodb(report, dir, name, server, larger) {
   }
   try {
     await db.createCollection('codes');
-    const count = (server.emulated ? 20_000 : 100_000) * SCALE;
+    const count = (server.emulated ? 10_000 : 100_000) * SCALE;
     await measure(report, {
       name,
       store,

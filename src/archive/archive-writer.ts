@@ -52,7 +52,7 @@ export class ArchiveWriter {
   /** Resolves once the items are on disk. */
   async append(policy: Policy, store: string, items: readonly Item[], now: number): Promise<void> {
     const folder = folderOf(policy);
-    const member = await compress(items.map((item) => toLine(policy.name, store, item)).join(''), { level: 3 });
+    const member = await compress(items.map((item) => toLine(policy.name, store, item)).join(''), { level: 1 });
     const current = this.#current;
     this.#current = undefined;
     const usable = current?.folder === folder && now < current.until && current.size < LARGEST_FILE;

@@ -1,5 +1,6 @@
 import { ObjectId } from 'mongodb';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
+import { QueueView } from '../../src/engine/outbox/queue-view.ts';
 import { tempDir } from '../support/command.ts';
 import { harness as firestore } from '../support/firestore-harness.ts';
 import { harness as mongodb } from '../support/mongodb-harness.ts';
@@ -162,6 +163,18 @@ describe('Firestore', () => {
     await db.put('cards', { x: pointing('x'), y: pointing('y'), bare: { board: 'one' } });
     const report = await db.shelf({ boards: { collection: '**/boards', expireAt: 'at', cascade } }).sweep();
     expect([report.removed, await db.ids('cards')]).toEqual([1, ['bare', 'y']]);
+  });
+
+  it('is billed nothing for looking at an idle outbox', async () => {
+    const db = await arena(firestore);
+    const view = new QueueView((await db.store.outbox()).queue('codes'));
+    view.follow();
+    await view.nextChange(30_000);
+    const before = db.store.usage();
+    const later = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + DAY);
+    await view.refresh(1000).finally(() => later.mockRestore());
+    view.unfollow();
+    expect([before.reads, db.store.usage()]).toEqual([1, before]);
   });
 
   it('is billed about one read and one delete for each document of a backlog', async () => {

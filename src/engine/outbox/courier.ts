@@ -7,12 +7,12 @@ import { counted, shellWord } from '../wording.ts';
 import { Delivery } from './delivery.ts';
 import { batches, type Head } from './entry.ts';
 import type { ExpireHandler } from './outbox.ts';
-import { ENTRY_BYTES } from './outbox-store.ts';
 import type { PolicyOutbox } from './policy-outbox.ts';
 import { PATIENCE } from './queue-view.ts';
 import { settleAll } from './settle.ts';
 
 const MOST_ENTRIES_AT_ONCE = 32;
+const MOST_BYTES_AT_ONCE = 2 ** 19;
 /** A drain waits for this many tries of a failing entry. The later ones are for a worker, or the next sweep. */
 const QUICK_TRIES = 3;
 
@@ -149,9 +149,10 @@ export class RunningCourier {
       for (const key of this.#retries.keys()) if (!known.has(key)) this.#retries.delete(key);
       const due = deliverable.filter(({ id }) => this.#isDue(id));
       const untried = due.filter(({ id }) => !this.#retries.has(id));
-      const [heads] = batches(untried[0] ? untried : due, ({ size }) => size, ENTRY_BYTES, MOST_ENTRIES_AT_ONCE);
+      const [heads] = batches(untried[0] ? untried : due, ({ size }) => size, MOST_BYTES_AT_ONCE, MOST_ENTRIES_AT_ONCE);
       if (heads) await this.#deliver(heads);
       outbox.trouble = [...this.#retries.values()].find(({ error }) => error)?.error;
+      if (!outbox.trouble) outbox.archiveFault = undefined;
       return heads !== undefined;
     });
   }

@@ -32,7 +32,7 @@ export function createIntake(outbox: PolicyOutbox, now: () => number, arrived?: 
       const salt = randomBytes(9).toString('base64');
       const items = records.map((record) => {
         const item = toItem(name, record, now(), salt);
-        packed.set(record, item);
+        if (record.isParent) packed.set(record, item);
         return item;
       });
       return toEntry(items, 'ready', now(), outbox.holder());

@@ -34,6 +34,8 @@ export type Cause = { readonly deadline: number } | { readonly parent: Ref; read
 
 export interface Taken extends Version {
   readonly cause: Cause;
+  /** Records of the same transaction may name it as their parent. */
+  readonly isParent?: boolean;
 }
 
 /** A batch of records as it is queued. To a store, `head` and `body` mean nothing. */

@@ -40,10 +40,13 @@ export class PolicyOutbox {
   /** How many more records fit. Waits briefly for room, then throws `OUTBOX_FULL`. */
   async room(): Promise<number> {
     const { view } = this;
-    for (const until = performance.now() + WAIT_FOR_ROOM; ; await view.nextChange(250)) {
+    for (let until = performance.now() + WAIT_FOR_ROOM; ; await view.nextChange(250)) {
       await this.look();
       const room = MOST.records - view.total('count');
       if (room > 0 && view.total('size') < MOST.bytes && view.entries < MOST.entries) return room;
+      // The entries of a sweep that has ended are taken over in a moment.
+      if (this.delivering && view.heads().some((head) => view.isInDoubt(head)))
+        until = performance.now() + WAIT_FOR_ROOM;
       if (performance.now() > until) throw await this.#full();
     }
   }

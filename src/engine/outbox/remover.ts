@@ -7,7 +7,7 @@ import type { PolicyOutbox } from './policy-outbox.ts';
 import { settleAll } from './settle.ts';
 import { signerFor } from './webhook.ts';
 
-const LARGEST_STEP = 2000;
+const LARGEST_STEP = 1000;
 
 /**
  * Settles what a crash has left before any more is removed. Otherwise a record that was renewed since could expire

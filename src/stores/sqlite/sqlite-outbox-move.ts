@@ -119,7 +119,9 @@ export function mover(
         const row = rowWithKey(table, keys[next] as unknown[]);
         const found = read(row);
         if (!found) continue;
-        batch.push({ row, record: { ...found.version, cause: causeOf(found.extra) }, extra: found.extra });
+        const { collection, id, key, data } = found.version;
+        const record = { collection, id, key, data, cause: causeOf(found.extra), isParent: declared.length > 0 };
+        batch.push({ row, record, extra: found.extra });
         size += sizeOf(found.version);
       }
       for (const { row, record, extra } of batch) if (moveRow(row, record)) gone.push(extra);
