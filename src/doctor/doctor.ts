@@ -4,6 +4,7 @@ import { formatDuration, SECOND } from '../policy/duration.ts';
 import { ShelflifeError } from '../policy/error.ts';
 import { coreOf, shelflife } from '../shelflife.ts';
 import { checkCollection } from './checks/collection.ts';
+import { checkOutbox } from './checks/outbox.ts';
 import { checkPartitions } from './checks/policy.ts';
 import { attempt, brokenPolicy, type Finding, needsAttention, SEVERITIES } from './finding.ts';
 import { driftOf } from './native-plan.ts';
@@ -67,6 +68,7 @@ async function examine(core: Core, { policiesOnly }: DoctorOptions): Promise<Exa
         () =>
           checkCollection(core, inspector, name, live),
     ),
+    ...policies.map((policy) => () => attempt('The outbox', null, () => checkOutbox(core, policy))),
     ...policies
       .filter((policy) => policy.kind === 'partitions')
       .map((policy) => () => checkPartitions(core, policy).catch((error: unknown) => [brokenPolicy(policy, error)])),

@@ -27,6 +27,7 @@ export const FINDING_CODES = [
   'policy-held',
   'policy-paused',
   'policy-behind',
+  'stranded-outbox',
   'orphans',
   'stray-partition',
   'free-space',

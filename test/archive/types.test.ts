@@ -173,5 +173,5 @@ it('keeps every Realtime Database value', async () => {
     'things',
     Object.fromEntries([...values, '😀'.repeat(20_001)].map((value, n) => [`d${n}`, { at: db.at(-DAY), value }])),
   );
-  await roundTrip(db, async () => Object.entries(await db.all('things')));
+  await roundTrip(db, async () => Object.entries(await db.all('things')).sort(([a], [b]) => a.localeCompare(b)));
 });

@@ -1,14 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { describe, expect, it } from 'vitest';
+import { Collection } from 'mongodb';
+import { describe, expect, it, vi } from 'vitest';
 import { forgetHandler, listParked } from '../../src/engine/outbox/parked.ts';
 import { MOST } from '../../src/engine/outbox/policy-outbox.ts';
 import { coreOf } from '../../src/shelflife.ts';
 import { manualClock } from '../../src/testing/index.ts';
 import { tempDir } from '../support/command.ts';
+import { harness as mongodb } from '../support/mongodb-harness.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
 import { harness as sqlite } from '../support/sqlite-harness.ts';
 import { stores } from '../support/stores.ts';
-import { archived, collect, depthOf, EMPTY, idsOf } from './setting.ts';
+import { archived, collect, depthOf, EMPTY, idsOf, onceAt } from './setting.ts';
 
 const CODES = { codes: { expireAt: 'at' } };
 
@@ -185,7 +187,42 @@ describe.each(stores.filter(({ name }) => name !== 'firestore'))('partitions on 
   });
 });
 
+it('MongoDB: delivers a late write to a partition, also when the drop was interrupted', async () => {
+  const db = await arena(mongodb);
+  await db.put('logs_20270101', { early: {} });
+  await db.put('logs_20270109', { live: {} });
+  await db.put('_shelflife_closing.0123abcd.logs_20261231', { interrupted: {} });
+  const { rename } = Collection.prototype;
+  vi.spyOn(Collection.prototype, 'rename').mockImplementation(async function (...args) {
+    if (this.collectionName === 'logs_20270101') await writeLate();
+    return rename.apply(this, args);
+  });
+  const writeLate = onceAt('', () => db.put('logs_20270101', { late: {} }));
+  const logs = { partitions: 'logs_{yyyy}{MM}{dd}', keep: '7d' };
+  const shelf = db.shelf({ logs }, { clock: manualClock('2027-01-10T00:00:00Z') });
+  const events = collect(shelf, 'logs');
+  expect(await shelf.sweep().finally(vi.restoreAllMocks)).toMatchObject({ ok: true, removed: 3 });
+  expect(events.map(({ collection, id }) => `${collection} ${id}`).sort()).toEqual([
+    'logs_20261231 interrupted',
+    'logs_20270101 early',
+    'logs_20270101 late',
+  ]);
+  const left = await db.client.listCollections({ name: /logs/ }).toArray();
+  expect(left.map(({ name }) => name)).toEqual(['logs_20270109']);
+});
+
 describe('on any store', () => {
+  it('has doctor report records that nothing will deliver any more', async () => {
+    const db = await withCodes(sqlite, 2);
+    const stranded = async (shelf) => (await shelf.doctor()).findings.filter(({ code }) => code === 'stranded-outbox');
+    const before = coreOf(db.shelf({ codes: { expireAt: 'at', archive: { dir: tempDir() } } }));
+    await before.evict(before.policy('codes'), ['r0', 'r1']);
+    const after = db.shelf(CODES);
+    expect(await stranded(after)).toMatchObject([{ count: 2, severity: 'warning' }]);
+    await forgetHandler(coreOf(after), 'codes');
+    expect(await stranded(after)).toEqual([]);
+  });
+
   it('creates no outbox for a policy that needs none', async () => {
     const db = await withCodes(sqlite, 3);
     expect((await db.shelf(CODES).sweep()).removed).toBe(3);

@@ -112,8 +112,10 @@ export interface OutboxStore {
   /** Removes records into the outbox. Throws if the store cannot carry out the policy's cascade. */
   remover(policy: FieldPolicy, intake: Intake): Promise<Remover>;
   finder(policy: FieldPolicy): Finder;
-  /** Moves up to `limit` of a partition's records, whatever they hold. Undefined once it is empty. */
+  /** Moves up to `limit` of a partition's records, whatever they hold. Once it is empty, drops it and gives undefined. */
   empty?(partition: string, deadline: number, limit: number, intake: Intake): Promise<number | undefined>;
+  /** The partitions that an interrupted `empty` has left under another name. */
+  closing?(): Promise<string[]>;
   /** What is stored now under each id, in order. */
   read(refs: readonly Ref[]): Promise<(Version | undefined)[]>;
   /** Whether each id is in use, in order. */

@@ -21,6 +21,7 @@ import { boundsOf, filterWith, projectionOf } from './mongodb-filter.ts';
 import { objectIdMaker } from './mongodb-object-id.ts';
 import { MongodbCodec } from './mongodb-outbox-codec.ts';
 import { Mover, type Selection } from './mongodb-outbox-move.ts';
+import { partitionEmptier } from './mongodb-outbox-partitions.ts';
 import { MongodbQueues } from './mongodb-outbox-queue.ts';
 import { idText } from './mongodb-scanner.ts';
 import { Target } from './mongodb-target.ts';
@@ -32,8 +33,6 @@ interface Found extends Candidate {
   /** The cursor that gave it, which has the ones after it. */
   readonly feed: Feed;
 }
-
-const plainIds = async (ids: readonly unknown[]): Promise<[Document, object]> => [{ _id: { $in: ids } }, {}];
 
 export function mongodbOutbox(connection: MongodbConnection): OutboxStore {
   const codec = new MongodbCodec(connection.db);
@@ -159,6 +158,7 @@ export function mongodbOutbox(connection: MongodbConnection): OutboxStore {
   }
 
   return {
+    ...partitionEmptier(connection, mover),
     codec,
     insert,
     queue: (policy) => queues.queue(policy),
@@ -178,25 +178,11 @@ export function mongodbOutbox(connection: MongodbConnection): OutboxStore {
     async exist(refs) {
       const inUse = new Set<string>();
       for (const collection of new Set(refs.map((ref) => ref.collection))) {
-        const [filter] = await plainIds(refs.filter((ref) => ref.collection === collection).flatMap(formsOf));
+        const filter: Document = { _id: { $in: refs.filter((ref) => ref.collection === collection).flatMap(formsOf) } };
         const found = await connection.on(collection, (all) => all.find(filter, { projection: { _id: 1 } }).toArray());
         for (const { _id } of found) inUse.add(`${collection}\0${idText(_id)}`);
       }
       return refs.map(({ collection, id }) => inUse.has(`${collection}\0${id}`));
-    },
-
-    async empty(collection, deadline, limit, intake) {
-      const options = { projection: { _id: 1 }, limit, batchSize: limit + 1 };
-      const found = await connection.on(collection, (all) => all.find({}, options).toArray());
-      if (found.length === 0) return undefined;
-      const selection = { collection, byIds: plainIds, causeOf: () => ({ deadline }) };
-      return (
-        await mover.move(
-          selection,
-          found.map(({ _id }) => _id),
-          intake,
-        )
-      ).length;
     },
   };
 }

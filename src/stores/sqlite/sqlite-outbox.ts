@@ -1,5 +1,6 @@
 import { chunks } from '../../engine/outbox/entry.ts';
 import type { Finder, OutboxStore, Ref } from '../../engine/outbox/outbox-store.ts';
+import { ShelflifeError } from '../../policy/error.ts';
 import type { CascadeLink, FieldPolicy } from '../../policy/policy.ts';
 import { readTime } from '../../policy/time-format.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';
@@ -95,10 +96,18 @@ export function sqliteOutbox(connection: SqliteConnection): OutboxStore {
       writeInTurn(connection, () => {
         if (!hasTable(connection, partition)) return undefined;
         const table = describeTable(connection, partition);
+        if (!connection.value(`SELECT 1 FROM ${table.sql} LIMIT 1`)) {
+          connection.db.exec(`DROP TABLE ${table.sql}`);
+          return undefined;
+        }
         const key = keyList(table.key);
         const sql = `(${key}) IN (SELECT ${key} FROM ${table.sql} LIMIT +?)`;
         const some = { sql, params: [Math.min(limit, ROWS_AT_ONCE)] };
-        return mover(connection, table, [], intake)(some, () => ({ deadline })).length || undefined;
+        const moved = mover(connection, table, [], intake)(some, () => ({ deadline })).length;
+        if (moved > 0) return moved;
+        throw new ShelflifeError('STORE', `SQLite would not delete the rows of "${table.name}".`, {
+          hint: 'Drop the trigger that keeps them.',
+        });
       }),
   };
 }
