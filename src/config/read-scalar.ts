@@ -4,6 +4,9 @@ import type { ConfigPath } from '../policy/config-error.ts';
 export type Refuse = (message: string, hint: string) => never;
 
 const SWITCHES = new Set<unknown>(['native', 'cleanOnWrite', 'stamp']);
+/** What YAML reads as text, but was written as a list, a comment, a line's end or code: `true,` or `ObjectId("…")`. */
+const OTHER_SYNTAX =
+  /[,;，；、`]|\s\/[/*]|^(true|false|null|-?[\d.]+)[#/]\D|^(new )?\w+\(.*\)$|^\/.+\/[gim]+$|^\/\^|^undefined$/i;
 
 /** Swaps the braces of `${NAME}` for private characters, so that it can stand inside YAML's own `{ }` and `[ ]`. */
 export function maskVariables(text: string): string {
@@ -29,6 +32,12 @@ export function unmask(text: string, refuse: Refuse): string {
 function readCondition({ value, source = '', type }: Scalar, refuse: Refuse): unknown {
   if (type === 'PLAIN' && /^(yes|no|on|off)$/i.test(source)) {
     refuse(`${source} could be text or a truth value.`, `Write true, false or "${source}".`);
+  }
+  if (type === 'PLAIN' && typeof value === 'string' && OTHER_SYNTAX.test(source)) {
+    refuse(
+      `${source} would be compared as one piece of text.`,
+      'Write one plain value, and start a comment with " #". If you mean this text, put it in quotes.',
+    );
   }
   if (typeof value === 'number' && /^[+-]?0[\dxo]|^\+|^\d+e\d+$/i.test(source)) {
     refuse(`${source} could be text or the number ${value}.`, `Write ${value} or "${source}".`);

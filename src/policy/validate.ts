@@ -22,8 +22,15 @@ const KINDS: Record<string, string> = {
   int: 'a whole number',
 };
 
+const CONDITION_HINT = 'Use text, a number, true, false or null; for one of several values, { $in: [a, b] }.';
+
 const isGroup = (value: unknown): value is Record<string, unknown> =>
   Object.prototype.toString.call(value) === '[object Object]';
+
+function isComparable(value: unknown): boolean {
+  if (value instanceof Date) return !Number.isNaN(value.getTime());
+  return typeof value !== 'object' || value === null || Array.isArray(value) || isGroup(value);
+}
 
 /** Forgives letter case in fixed words, and refuses what the schema would drop or could not finish. */
 function tidy(value: unknown, path: ConfigPath): unknown {
@@ -31,6 +38,11 @@ function tidy(value: unknown, path: ConfigPath): unknown {
   const inWhere = path[2] === 'where' && path.length > 3;
   if (inWhere && (value === undefined || (isGroup(value) && Object.keys(value).length === 0))) {
     throw new ConfigError(path, 'This condition is empty.', 'Give it a value, or remove it.');
+  }
+  // The schema would take a RegExp or a Set for a group of no operators, which matches every record.
+  if (inWhere && !isComparable(value)) {
+    const what = value instanceof Date ? 'An invalid Date' : `A ${Object.prototype.toString.call(value).slice(8, -1)}`;
+    throw new ConfigError(path, `${what} cannot be a condition.`, CONDITION_HINT);
   }
   if (Array.isArray(value)) return value.map((item, index) => tidy(item, [...path, index]));
   if (isGroup(value)) {
@@ -83,9 +95,7 @@ function explain(issue: z.core.$ZodIssue, parent: ConfigPath): ConfigError {
     case 'invalid_union': {
       const inner = cause(issue.errors.flat().filter((one) => one.path.length > 0 || one.code === 'unrecognized_keys'));
       if (inner) return explain(inner, path);
-      const hint = inWhere
-        ? 'Use text, a number, true, false or null; for one of several values, { $in: [a, b] }.'
-        : 'See the policy reference, docs/policies.md.';
+      const hint = inWhere ? CONDITION_HINT : 'See the policy reference, docs/policies.md.';
       return new ConfigError(path, 'This value is not of a kind that is allowed here.', hint);
     }
     case 'invalid_value':

@@ -86,6 +86,9 @@ it.each(
     [policy('expireAt: at', 'where: { tag: [a, b] }'), /line 4: .*\$in/],
     [policy('expireAt: at', 'where: { a: { b: 1 } }'), /line 4: .*write "a.b"/],
     [policy('expireAt: at', 'where: { id: { $ne: 9007199254740993 } }'), /line 4: .*too large/],
+    ...['true,', 'true;', 'true // held', 'true# held', 'a，b', 'ObjectId("65a0")', 'new Date(0)', 'undefined'].map(
+      (typed) => [policy('expireAt: at', 'where:', '  hold:', `    $ne: ${typed}`), /line 6: .*one piece of text/],
+    ),
     [policy('expireAt：at'), /line 3: .*full-width colon/],
     [`${policy('expireAt: at')}\twhere: { a: 1 }\n`, /line 4: .*tabs/i],
     [`store: \${SHELFLIFE_UNSET}\n${CLEAN}`, /line 1: .*SHELFLIFE_UNSET is not set/],
@@ -116,6 +119,16 @@ it.each(
 
 it('refuses a condition that code has left undefined, which would match everything', () => {
   expect(() => shelflife({ policies: { p: { expireAt: 'at', where: { tenant: undefined } } } })).toThrow(/is empty/);
+});
+
+it.each([[/^tmp/], [new Date(Number.NaN)], [new Set(['a'])], [Promise.resolve('a')], [{ $ne: /a/ }]])(
+  'refuses %s as a condition, which would match everything',
+  (tag) => expect(() => shelflife({ policies: { p: { expireAt: 'at', where: { tag } } } })).toThrow(/cannot be a cond/),
+);
+
+it('takes ordinary text in a condition, and any text in quotes', () => {
+  const where = 'where: { a: { $nin: [C#, https://a.test/b, 1/2, in review, /tmp/x, "a,b", "f(x)"] } }';
+  expect(load(policy('expireAt: at', where)).policies.logs.where.a.$nin).toHaveLength(7);
 });
 
 it('publishes the schema that it validates with', () => {
