@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { hidePasswords } from '../policy/error.ts';
 import { printError } from './output.ts';
 
 const COMMANDS = {
@@ -27,12 +28,15 @@ const program = new Command('shelflife')
   .option('-c, --config <file>', 'the config (default: shelflife.yaml)')
   .option('--json', 'print one JSON value, and nothing else, on stdout')
   .configureHelp({ showGlobalOptions: true })
+  .configureOutput({ outputError: (text, write) => write(hidePasswords(text)) })
   .exitOverride();
 
 // A reader that has seen enough, such as `head`, must not crash a sweep.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-});
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') throw error;
+  });
+}
 
 try {
   for (const [name, description] of Object.entries(COMMANDS)) {
@@ -47,7 +51,7 @@ try {
   if (!(error instanceof CommanderError)) {
     process.exitCode = printError(error, json);
   } else if (error.exitCode !== 0) {
-    if (json) console.log(JSON.stringify({ error: { code: 'USAGE', message: error.message } }));
+    if (json) console.log(JSON.stringify({ error: { code: 'USAGE', message: hidePasswords(error.message) } }));
     process.exitCode = 2;
   }
 }

@@ -47,7 +47,7 @@ export function parseConfigText(text: string, file: string): { value: unknown; l
   });
   const [fault] = [...document.errors, ...document.warnings];
   if (fault?.code === 'RESOURCE_EXHAUSTION') tooDeep(refuseAt(fault.pos[0]));
-  if (fault) refuseAt(fault.pos[0])(`${fault.message.split(/: ["']|;/)[0]}.`, YAML_HINTS[fault.code] ?? YAML_HINT);
+  if (fault) refuseAt(fault.pos[0])(`${fault.message.split(/: |;/)[0]}.`, YAML_HINTS[fault.code] ?? YAML_HINT);
 
   const offsets = new Map<string, number>();
   const anchors = new Map<string, Node>();
@@ -63,6 +63,10 @@ export function parseConfigText(text: string, file: string): { value: unknown; l
       if (name === '<<' && key.type === 'PLAIN') {
         for (const base of [read(value, path, true)].flat()) inherited.push(...Object.entries(base ?? {}));
         continue;
+      }
+      // What follows the colon may be a secret, so it is not repeated.
+      if (value === null && key.type === 'PLAIN' && name.includes(':')) {
+        refuse(`The key "${name.split(':')[0]}" has no value.`, 'Put a space after its colon.');
       }
       if (own.has(name)) refuse(`The key "${name}" is given twice.`, 'Remove one of them.');
       offsets.set(JSON.stringify([...path, name]), key.range?.[0] ?? 0);
@@ -86,7 +90,7 @@ export function parseConfigText(text: string, file: string): { value: unknown; l
       const target = anchors.get(node.source);
       return target
         ? read(target, path, merged)
-        : refuse(`"*${node.source}" is no anchor.`, 'Put the value in quotes.');
+        : refuse('This value starts with "*", and names no anchor.', 'Put the value in quotes.');
     }
     if (node.anchor) anchors.set(node.anchor, node);
     if (isScalar(node)) return readScalar(node, path, refuse);

@@ -44,7 +44,8 @@ export class ShelflifeError extends Error {
 
 /** Masks the credentials of every address in a text, also when the password holds an unescaped `@` or `/`. */
 export function hidePasswords(text: string): string {
-  return text.replace(/(:\/\/)\S*@/g, '$1***@');
+  // Hints show the form of an address with USER:PASSWORD.
+  return text.replace(/(:\/\/)(?!USER:PASSWORD@HOST)\S*@/g, '$1***@');
 }
 
 /** Any thrown value as a ShelflifeError. */

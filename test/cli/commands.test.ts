@@ -47,6 +47,13 @@ it('shows progress, and on SIGINT finishes the step and says what is left', asyn
   expect(await ids('codes')).toHaveLength(left + 1);
 });
 
+it('finishes a sweep whose progress nobody reads', async () => {
+  const { where, ids } = await setUp(sqlite, 150, { rate: '100/s' });
+  const sweep = startCommand(['sweep', '--yes'], where);
+  sweep.child.stderr.destroy();
+  expect([(await sweep.exited).code, await ids('codes')]).toEqual([0, ['live']]);
+});
+
 it('reloads an edited config, and keeps the old one if the new one is bad', async () => {
   const { where, ids, edit, put, at } = await setUp(sqlite, 2, { keep: '7d' });
   const worker = startCommand(['run'], where);
@@ -91,6 +98,9 @@ it.each([
   [['sweep', '--budget', '50'], 'policies: { codes: { expireAt: at } }', 2, /has no unit/],
   [['sweep', '--config', 'other.yaml'], '', 2, /other.yaml does not exist/],
   [['sweep'], 'policies:\n  # codes: { expireAt: at }\n', 2, /has no policies/],
+  [['sweep', '--store=mongodb://me:s3cret@127.0.0.1:1/app'], '', 2, /unknown option/],
+  [['mongodb://me:s3cret@127.0.0.1:1/app'], '', 2, /unknown command/],
+  [['status'], 'store: mongodb://me:s3cret/@127.0.0.1:1/app\npolicies: {}', 2, /USER:PASSWORD@HOST/],
   [['sweep', '--force'], '', 2, /unknown option/],
   [['sweep'], 'store: sqlite:typo.db\npolicies: { codes: { expireAt: at } }', 1, /typo.db/],
   [['run'], 'store: sqlite:typo.db\npolicies: { codes: { expireAt: at } }', 1, /typo.db/],

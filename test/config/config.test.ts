@@ -131,6 +131,11 @@ it('takes ordinary text in a condition, and any text in quotes', () => {
   expect(load(policy('expireAt: at', where)).policies.logs.where.a.$nin).toHaveLength(7);
 });
 
+it.each(['secret: *s3cret', 'secret: !s3cret', 'secret:s3cret'])('does not repeat the secret in %s', (typed) => {
+  const said = refusal(policy('expireAt: at', `webhook: { url: "https://a.test", ${typed} }`));
+  expect(said).toMatch(/^CONFIG line 4: (?!.*s3cret)/);
+});
+
 it('publishes the schema that it validates with', () => {
   const published = JSON.parse(readFileSync('schema.json', 'utf8'));
   expect(published).toEqual(jsonSchema());
