@@ -2,7 +2,6 @@ import { resolve } from 'node:path';
 import pMap from 'p-map';
 import { covers } from './engine/approval.ts';
 import type { Core } from './engine/core.ts';
-
 import type { ExpireHandler } from './engine/outbox/outbox.ts';
 import { Runtime } from './engine/runtime.ts';
 import { countCap, status } from './engine/status.ts';
@@ -16,12 +15,13 @@ import { partitionSweeper } from './partitions/partition-sweeper.ts';
 import { createPartitioned } from './partitions/partitioned.ts';
 import { compilePolicies } from './policy/compile.ts';
 import { ConfigError } from './policy/config-error.ts';
-
 import { ShelflifeError } from './policy/error.ts';
+import { CALLBACK, checkedOptions, checkValue } from './policy/options.ts';
 import type { Policy } from './policy/policy.ts';
 import { validateConfig } from './policy/validate.ts';
 import { createRecords } from './records/records.ts';
 import type { PolicyUpdate, Shelf, ShelfOptions, UpdateOptions } from './shelf.ts';
+import { EVENT, OPTIONS, TIMES } from './shelf-options.ts';
 import { DEFAULT_STORE, openStore } from './stores/open-store.ts';
 
 const cores = new WeakMap<object, Core>();
@@ -48,6 +48,7 @@ function toStore(store: Store | string, baseDir: string): Store {
  */
 export function shelflife<const Name extends string>(options: ShelfOptions<Name>): Shelf<Name> {
   const { store: given = DEFAULT_STORE, baseDir: base = '.', clock, ...rest } = options ?? {};
+  checkedOptions({ baseDir: base, clock }, OPTIONS.shelflife);
   const baseDir = resolve(base);
   const config = validateConfig(rest);
 
@@ -106,12 +107,13 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
     },
 
     async sweep(sweepOptions = {}) {
-      const running = sweep(ready(), sweepOptions);
+      const running = sweep(ready(), checkedOptions(sweepOptions, OPTIONS.sweep));
       sweeps.add(running);
       return running.finally(() => sweeps.delete(running));
     },
 
-    async start({ approve } = {}) {
+    async start(how = {}) {
+      const { approve } = checkedOptions(how, OPTIONS.start);
       ready();
       worker ??= new Worker(core);
       started ??= worker.start(approve).catch((error: unknown) => {
@@ -134,6 +136,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
     },
 
     async update(policies, updateOptions = {}) {
+      checkedOptions(updateOptions, OPTIONS.update);
       const named = compilePolicies(validateConfig({ policies }).policies, store.dialect, baseDir);
       for (const edited of ready().book.update(named, updateOptions.replace)) core.approvals.noteEdit(edited);
       const updates = await pMap(named, ({ name }) => admit(core.policy(name), updateOptions), { concurrency: 8 });
@@ -141,14 +144,19 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
       return updates;
     },
 
-    on: (event, listener, how) => core.events.on(event, listener as (event: unknown) => unknown, how),
+    on(event, listener, how = {}) {
+      checkValue('event', event, EVENT);
+      checkValue('listener', listener, CALLBACK);
+      return core.events.on(event, listener as (event: unknown) => unknown, checkedOptions(how, OPTIONS.on));
+    },
     now: async () => new Date(await ready().clock.now()),
 
     guard: ((handle: unknown) => store.guard(handle, core)) as Shelf['guard'],
     records: (policy) => createRecords(core, policy),
     partitioned: (policy) => createPartitioned(core, policy),
     onExpire(name, handler) {
-      const policy = core.policy(name);
+      const policy = ready().policy(name);
+      checkValue('handler', handler, CALLBACK);
       const remove = core.outbox.addHandler(name, handler as ExpireHandler);
       // If this write fails, the next sweep or the worker makes it before deleting anything.
       core.track(core.settled().then(() => core.register(policy)));
@@ -158,6 +166,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
     status: async () => status(ready()),
     async forecast(name, times) {
       const sweeper = ready().sweeper(core.policy(name));
+      checkValue('times', times, TIMES);
       const cap = countCap(core);
       const counts = await pMap(times, (time) => sweeper.count(Number(time), cap), { concurrency: 2 });
       return counts.map((count) => ({ count, atLeast: count >= cap }));
@@ -165,13 +174,15 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
     pause: (policy) => setPaused(policy, true),
     resume: (policy) => setPaused(policy, false),
     retry: async (policy) => (await import('./engine/outbox/parked.ts')).retryParked(ready(), policy),
-    restore: async (policy, how = {}) => (await import('./archive/restore.ts')).restore(ready(), policy, how),
+    restore: async (policy, how = {}) =>
+      (await import('./archive/restore.ts')).restore(ready(), policy, checkedOptions(how, OPTIONS.restore)),
 
-    doctor: async (how = {}) => (await import('./doctor/doctor.ts')).doctor(ready(), how),
+    doctor: async (how = {}) =>
+      (await import('./doctor/doctor.ts')).doctor(ready(), checkedOptions(how, OPTIONS.doctor)),
     explain: async (policy, id) => (await import('./doctor/explain.ts')).explain(ready(), policy, id),
     draftConfig: async () => (await (await import('./doctor/draft-config.ts')).draftConfig(ready())).text,
-    plan: async (how = {}) => (await import('./doctor/plan.ts')).plan(ready(), how),
-    apply: async (how = {}) => (await import('./doctor/apply.ts')).apply(ready(), how),
+    plan: async (how = {}) => (await import('./doctor/plan.ts')).plan(ready(), checkedOptions(how, OPTIONS.plan)),
+    apply: async (how = {}) => (await import('./doctor/apply.ts')).apply(ready(), checkedOptions(how, OPTIONS.apply)),
   };
   cores.set(shelf, core);
   return shelf;

@@ -1,5 +1,6 @@
 import { type Lifetime, parseLifetime } from './duration.ts';
 import { ShelflifeError } from './error.ts';
+import { checkedOptions, READ_LATER, TEXT } from './options.ts';
 import { inZone, parseTimeZone } from './time-zone.ts';
 
 export const PERIODS = ['hour', 'day', 'month'] as const;
@@ -38,11 +39,14 @@ export interface DeadlineOptions extends Rounding {
  *
  * @example deadline('15d', { endOf: 'day', timeZone: 'Asia/Shanghai' })
  */
-export function deadline(ttl: string, { from = Date.now(), endOf, timeZone = 'UTC' }: DeadlineOptions = {}): Date {
+export function deadline(ttl: string, options: DeadlineOptions = {}): Date {
+  const kinds = { from: READ_LATER, endOf: READ_LATER, timeZone: TEXT };
+  const { from = Date.now(), endOf, timeZone = 'UTC' } = checkedOptions(options, kinds);
   if (endOf !== undefined && !PERIODS.includes(endOf)) {
     throw new ShelflifeError('USAGE', `endOf cannot be ${JSON.stringify(endOf)}.`, { hint: 'Use hour, day or month.' });
   }
-  const start = Number(from);
+  // Number(null) is 1970, which would give a deadline that has long passed.
+  const start = from instanceof Date ? from.getTime() : from;
   if (!Number.isFinite(start)) throw new ShelflifeError('USAGE', '`from` is not a time.', { hint: 'Pass a Date.' });
   return new Date(deadlineAfter(start, parseLifetime(ttl), { endOf, timeZone: parseTimeZone(timeZone) }));
 }

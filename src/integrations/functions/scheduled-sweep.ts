@@ -7,8 +7,11 @@ import { compilePolicies } from '../../policy/compile.ts';
 import { ConfigError } from '../../policy/config-error.ts';
 import { SECOND } from '../../policy/duration.ts';
 import { ShelflifeError, toShelflifeError } from '../../policy/error.ts';
+import { checkedOptions } from '../../policy/options.ts';
 import type { AlertsConfig, PolicyConfig } from '../../policy/schema.ts';
+import { nearest } from '../../policy/suggest.ts';
 import { validateConfig } from '../../policy/validate.ts';
+import { OPTIONS } from '../../shelf-options.ts';
 import { shelflife } from '../../shelflife.ts';
 import { dialect as firestoreDialect } from '../../stores/firestore/firestore-dialect.ts';
 import { firestore } from '../../stores/firestore/index.ts';
@@ -91,6 +94,12 @@ export function scheduledSweep<const Name extends string>(options: ScheduledSwee
     throw new ConfigError(['schedule'], 'There is no schedule.', "Add one, as in schedule: 'every 60 minutes'.");
   }
   // A mistake should fail the deployment, not the first run.
+  checkedOptions({ approve, dryRun }, { approve: OPTIONS.sweep.approve, dryRun: OPTIONS.sweep.dryRun });
+  // The other keys are the platform's, which ignores those that it does not know.
+  for (const key of Object.keys(schedule)) {
+    const meant = nearest(key, ['store', 'approve', 'dryRun', 'alerts', 'onExpire']);
+    if (meant) throw new ConfigError([key], `Unknown key "${key}".`, `Did you mean "${meant}"?`);
+  }
   if (typeof policies !== 'function') {
     const valid = checked(policies);
     if (store === undefined || typeof store === 'object') compilePolicies(valid, store?.dialect ?? firestoreDialect);

@@ -1,0 +1,36 @@
+import { ShelflifeError } from './error.ts';
+import { nearest } from './suggest.ts';
+
+/** What an option may hold, and the words for that. */
+export type Kind = readonly [fits: (value: unknown) => boolean, words: string];
+
+export const FLAG: Kind = [(value) => typeof value === 'boolean', 'true or false'];
+export const TEXT: Kind = [(value) => typeof value === 'string', 'text'];
+export const CALLBACK: Kind = [(value) => typeof value === 'function', 'a function'];
+export const SIGNAL: Kind = [(value) => value instanceof AbortSignal, 'an AbortSignal'];
+/** For an option whose own reader refuses what it cannot use. */
+export const READ_LATER: Kind = [() => true, 'anything'];
+
+export function checkValue(name: string, value: unknown, [fits, words]: Kind): void {
+  if (fits(value)) return;
+  throw new ShelflifeError('USAGE', `This is not a valid \`${name}\`.`, { hint: `It must be ${words}.` });
+}
+
+/** JavaScript has no type checker, and a misspelt `dryRun` must not pass for a real sweep. */
+export function checkedOptions<T extends object>(options: T, kinds: Readonly<Record<keyof T, Kind>>): T {
+  const names = Object.keys(kinds);
+  const all = `The options are { ${names.join(', ')} }.`;
+  if (Object.prototype.toString.call(options) !== '[object Object]') {
+    throw new ShelflifeError('USAGE', 'The options must be an object.', { hint: all });
+  }
+  for (const [name, value] of Object.entries(options)) {
+    if (!names.includes(name)) {
+      const meant = nearest(name, names);
+      throw new ShelflifeError('USAGE', `Unknown option "${name}".`, {
+        hint: meant ? `Did you mean "${meant}"?` : all,
+      });
+    }
+    if (value !== undefined) checkValue(name, value, kinds[name as keyof T]);
+  }
+  return options;
+}
