@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
+import pLimit from 'p-limit';
 import pMap from 'p-map';
-import { covers } from './engine/approval.ts';
+import { type Approve, covers } from './engine/approval.ts';
 import type { Core } from './engine/core.ts';
 import type { ExpireHandler } from './engine/outbox/outbox.ts';
 import { Runtime } from './engine/runtime.ts';
@@ -16,6 +17,7 @@ import { createPartitioned } from './partitions/partitioned.ts';
 import { compilePolicies } from './policy/compile.ts';
 import { ConfigError } from './policy/config-error.ts';
 import { ShelflifeError } from './policy/error.ts';
+import { fingerprintOf } from './policy/form.ts';
 import { CALLBACK, checkedOptions, checkValue } from './policy/options.ts';
 import type { Policy } from './policy/policy.ts';
 import { validateConfig } from './policy/validate.ts';
@@ -67,6 +69,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
 
   const stopAlerts = config.alerts && sendAlerts(core, config.alerts);
   const sweeps = new Set<Promise<unknown>>();
+  const inTurn = pLimit(1);
   let worker: Worker | undefined;
   let started: Promise<void> | undefined;
   let closed: Promise<void> | undefined;
@@ -75,6 +78,12 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
   function ready(): Runtime {
     core.closing.throwIfAborted();
     return core;
+  }
+
+  /** `true` covers the policies as they are at the call, and not what `update` makes of them a moment later. */
+  function pinned(approve: Approve | undefined): Approve | undefined {
+    const policies = ready().policies();
+    return approve === true ? policies.map(fingerprintOf) : approve;
   }
 
   async function setPaused(name: string, paused: boolean): Promise<void> {
@@ -107,17 +116,24 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
     },
 
     async sweep(sweepOptions = {}) {
-      const running = sweep(ready(), checkedOptions(sweepOptions, OPTIONS.sweep));
+      const approve = pinned(checkedOptions(sweepOptions, OPTIONS.sweep).approve);
+      const running = sweep(core, { ...sweepOptions, approve });
       sweeps.add(running);
       return running.finally(() => sweeps.delete(running));
     },
 
     async start(how = {}) {
-      const { approve } = checkedOptions(how, OPTIONS.start);
-      ready();
-      worker ??= new Worker(core);
-      started ??= worker.start(approve).catch((error: unknown) => {
-        [worker, started] = [undefined, undefined];
+      const approve = pinned(checkedOptions(how, OPTIONS.start).approve);
+      if (worker) {
+        await started;
+        return worker.grant(approve);
+      }
+      const starting = new Worker(core);
+      worker = starting;
+      started = starting.start(approve).catch(async (error: unknown) => {
+        // Its first heartbeat may be written, and would keep leases from the others.
+        await starting.stop();
+        worker = undefined;
         if (!core.closing.aborted) core.fail(undefined, error);
         throw error;
       });
@@ -138,10 +154,15 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
     async update(policies, updateOptions = {}) {
       checkedOptions(updateOptions, OPTIONS.update);
       const named = compilePolicies(validateConfig({ policies }).policies, store.dialect, baseDir);
-      for (const edited of ready().book.update(named, updateOptions.replace)) core.approvals.noteEdit(edited);
-      const updates = await pMap(named, ({ name }) => admit(core.policy(name), updateOptions), { concurrency: 8 });
-      await worker?.follow();
-      return updates;
+      const edited = ready().book.update(named, updateOptions.replace);
+      // Taken now, as `approve` must not cover what a later call puts under the same names.
+      const own = named.map(({ name }) => core.policy(name));
+      return inTurn(async () => {
+        for (const policy of edited) core.approvals.noteEdit(policy);
+        const updates = await pMap(own, (policy) => admit(policy, updateOptions), { concurrency: 8 });
+        await worker?.follow();
+        return updates;
+      });
     },
 
     on(event, listener, how = {}) {

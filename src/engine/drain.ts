@@ -149,6 +149,7 @@ export class Drain {
     if (this.#options.signal.aborted) return 'stopped';
     const permit = await this.#ask();
     if (permit.bar) return permit.bar;
+    if (!this.#core.book.holds(this.#policy)) return 'stopped';
     if (permit.outbox !== outbox) return 'again';
     this.cutoff = Math.min(this.cutoff, permit.cutoff);
 

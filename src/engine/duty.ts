@@ -56,6 +56,10 @@ export class Duty {
     this.#running = this.#run(admit);
   }
 
+  get stopped(): boolean {
+    return this.#stop.signal.aborted;
+  }
+
   wake(): void {
     this.#alarm.ring();
   }

@@ -39,16 +39,19 @@ export class PolicyBook {
     throw new ShelflifeError('USAGE', `There is no policy "${name}".`, { hint });
   }
 
+  /** Whether this form of the policy is in force. Its pace may have changed. */
+  holds(policy: Policy): boolean {
+    const current = this.#byName.get(policy.name);
+    return current !== undefined && fingerprintOf(current) === fingerprintOf(policy);
+  }
+
   covering(collection: string): readonly FieldPolicy[] {
     return this.#byCollection.get(collection) ?? NONE;
   }
 
   /** Gives those of the policies whose form is new. */
   update(policies: readonly Policy[], replace = false): Policy[] {
-    const edited = policies.filter((policy) => {
-      const before = this.#byName.get(policy.name);
-      return !before || fingerprintOf(before) !== fingerprintOf(policy);
-    });
+    const edited = policies.filter((policy) => !this.holds(policy));
     this.#own = byName([...(replace ? [] : this.#own.values()), ...policies]);
     this.#settle(false);
     return edited;

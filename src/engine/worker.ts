@@ -36,8 +36,12 @@ export class Worker {
       });
       const pulse = setInterval(() => void this.#pulse(), PULSE);
       const unwatch = this.#core.clock.onMove(() => this.#wakeAll());
-      // Whoever calls `update` follows up itself, after asking the brake; this is for what schemas declare.
-      const unfollow = this.#core.book.onChange((declared) => declared && void this.follow());
+      const unfollow = this.#core.book.onChange((declared) => {
+        // Asking the brake about an edit can take minutes, in which the old form must not go on deleting.
+        for (const duty of this.#outdated()) void duty.stop();
+        // Whoever calls `update` follows up itself, after asking the brake; this is for what schemas declare.
+        if (declared) void this.follow();
+      });
       this.#release = () => {
         unfollow();
         clearInterval(pulse);
@@ -52,16 +56,27 @@ export class Worker {
   async follow(approve?: Approve): Promise<void> {
     await this.#inTurn(async () => {
       if (this.#stopped || !this.#running) return;
-      const policies = this.#core.policies();
-      const outdated = [...this.#duties.values()].filter(({ policy }) => !policies.includes(policy));
-      await Promise.all(outdated.map((duty) => duty.stop()));
-      for (const { policy } of outdated) this.#duties.delete(policy.name);
-      for (const policy of policies.filter(({ name }) => !this.#duties.has(name))) {
+      for (let outdated = this.#outdated(); outdated.length > 0; outdated = this.#outdated()) {
+        await Promise.all(outdated.map((duty) => duty.stop()));
+        for (const { policy } of outdated) this.#duties.delete(policy.name);
+      }
+      for (const policy of this.#core.policies().filter(({ name }) => !this.#duties.has(name))) {
         this.#duties.set(policy.name, new Duty(this.#core, this.#roster, policy, covers(approve, policy)));
       }
       this.#alarm.ring();
     });
     await Promise.all([...this.#duties.values()].map(({ admitted }) => admitted));
+  }
+
+  /** For a later call of `start`: has the held policies that it covers ask the brake again, with approval. */
+  async grant(approve: Approve | undefined): Promise<void> {
+    await this.#inTurn(() => {
+      const held = [...this.#duties.values()].filter(
+        ({ policy, state }) => state !== 'active' && covers(approve, policy),
+      );
+      return Promise.all(held.map((duty) => duty.stop()));
+    });
+    await this.follow(approve);
   }
 
   /** Takes notice at once of a change that this process has made to a policy's entry. */
@@ -120,6 +135,11 @@ export class Worker {
     // With no clock there is no lateness to tell, and the heartbeat reports why.
     const now = await Promise.resolve(this.#core.clock.now()).catch(() => undefined);
     if (now !== undefined) for (const duty of this.#duties.values()) duty.pulse(now);
+  }
+
+  #outdated(): Duty[] {
+    const inForce = new Set(this.#core.policies());
+    return [...this.#duties.values()].filter(({ policy, stopped }) => stopped || !inForce.has(policy));
   }
 
   #wakeAll(): void {
