@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
 import { fingerprintOf } from '../policy/form.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isLive, leaseTimes, preferredOwner } from './lease.ts';
@@ -111,6 +112,8 @@ export class Roster {
   }
 
   #note(name: string, entry: PolicyEntry): PolicyEntry {
+    // A duty may stand down on this reading. If the entry then changes back, that must count as a change too.
+    if (!isDeepStrictEqual(entry, this.entry(name))) this.#signature = '';
     this.#policies.set(name, entry);
     return entry;
   }

@@ -67,3 +67,24 @@ it('leaves no heartbeat behind when it fails to start', async () => {
   await expect(db.shelf(keeping('1h'), { store: { state } }).start()).rejects.toThrow('No.');
   expect((await db.store.state.list('live:worker:')).size).toBe(0);
 });
+
+it('goes on after a pause so short that only a step saw it', async () => {
+  const db = await withDayOld(0);
+  let blip = false;
+  async function get(key) {
+    const text = await db.store.state.get(key);
+    if (!blip || key !== 'live:policy:logs') return text;
+    blip = false;
+    return text.replace('"approved"', '"paused":true,"approved"');
+  }
+  const shelf = db.shelf(keeping('1h'), { store: { state: patched(db.store.state, { get }) } });
+  await shelf.start();
+  await expect.poll(async () => (await shelf.status()).policies[0].lastSuccess).toBeDefined();
+  const states = [];
+  shelf.on('state', ({ state }) => states.push(state));
+  await new Promise((resolve) => shelf.on('pulse', resolve));
+  blip = true;
+  await db.put('logs', { old: { at: db.at(-DAY) } });
+  await expect.poll(() => db.ids('logs')).toEqual(['live']);
+  expect([states[0], stateOf(shelf)]).toEqual(['paused', 'active']);
+});
