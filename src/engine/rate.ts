@@ -5,6 +5,8 @@ import type { Runtime } from './runtime.ts';
 interface Booking {
   readonly until: number;
   readonly at: number;
+  /** The milliseconds that were booked for each record. */
+  readonly each: number;
 }
 
 /** One policy's `rate`, kept in the database so that it holds for all workers and sweeps together. */
@@ -25,12 +27,13 @@ export class Rate {
   /** Books time for `records`, or gives it back if negative. Gives the milliseconds until the booked time starts. */
   async book(records: number): Promise<number> {
     let wait = 0;
+    const each = this.#perRecord;
     const now = await this.#core.realClock.now();
-    await this.#core.ledger.update<Booking>(this.#key, (booking = { until: now, at: now }) => {
+    await this.#core.ledger.update<Booking>(this.#key, (booking = { until: now, at: now, each }) => {
       const setBack = booking.at - now > 10 * SECOND ? booking.at - now : 0;
-      const start = Math.max(now, booking.until - setBack);
-      wait = start - now;
-      return { until: start + records * this.#perRecord, at: now };
+      // What was booked at another rate is owed in records, or raising `1/h` would have no effect for an hour.
+      wait = (Math.max(0, booking.until - setBack - now) * each) / booking.each;
+      return { until: now + wait + records * each, at: now, each };
     });
     return Math.max(0, now + wait - (await this.#core.realClock.now()));
   }

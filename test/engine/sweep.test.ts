@@ -147,6 +147,15 @@ it('holds a rate for overlapping sweeps together', async () => {
   expect(await db.ids('codes')).toEqual(['live']);
 });
 
+it('follows a raised rate at once', async () => {
+  const db = await withBacklog(20);
+  const slow = db.shelf({ codes: { expireAt: 'at', rate: '1/d' } });
+  const stop = new AbortController();
+  slow.on('removed', () => stop.abort());
+  expect((await slow.sweep({ signal: stop.signal })).removed).toBe(1);
+  expect((await db.shelf({ codes: { expireAt: 'at', rate: '500/s' } }).sweep({ budget: '20s' })).removed).toBe(19);
+});
+
 it('deletes only inside its window, and not while paused', async () => {
   const db = await arena(harness);
   await db.seed('codes', { old: { at: Date.UTC(2026, 0) } });
