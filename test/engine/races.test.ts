@@ -37,7 +37,7 @@ it('ends a sweep by a policy that has been dropped', async () => {
 
 it('stops deleting by the old form while the brake is still judging the edit', async () => {
   const db = await withDayOld(0);
-  let judge;
+  let judge = (_?: unknown) => {};
   const judged = new Promise((resolve) => {
     judge = resolve;
   });
