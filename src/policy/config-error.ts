@@ -17,6 +17,7 @@ export function at<T>(path: ConfigPath, parse: () => T): T {
   try {
     return parse();
   } catch (error) {
-    throw error instanceof ShelflifeError ? new ConfigError(path, error.message, error.hint) : error;
+    const refusal = error instanceof ShelflifeError && (error.code === 'USAGE' || error.code === 'CONFIG');
+    throw refusal ? new ConfigError(path, error.message, error.hint) : error;
   }
 }

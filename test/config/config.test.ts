@@ -4,7 +4,9 @@ import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { readConfig } from '../../src/config/load-config.ts';
 import { shelflife } from '../../src/index.ts';
+import { at } from '../../src/policy/config-error.ts';
 import { jsonSchema } from '../../src/policy/schema.ts';
+import { loadPackage } from '../../src/stores/load-package.ts';
 import { tempDir } from '../support/command.ts';
 
 function load(content) {
@@ -134,6 +136,12 @@ it('takes ordinary text in a condition, and any text in quotes', () => {
 it.each(['secret: *s3cret', 'secret: !s3cret', 'secret:s3cret'])('does not repeat the secret in %s', (typed) => {
   const said = refusal(policy('expireAt: at', `webhook: { url: "https://a.test", ${typed} }`));
   expect(said).toMatch(/^CONFIG line 4: (?!.*s3cret)/);
+});
+
+it('does not blame the config for a missing package', () => {
+  expect(() => at(['store'], () => loadPackage('./absent'))).toThrow(
+    expect.objectContaining({ code: 'MISSING_PACKAGE' }),
+  );
 });
 
 it('publishes the schema that it validates with', () => {
