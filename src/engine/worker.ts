@@ -101,6 +101,7 @@ export class Worker {
 
   async #run(): Promise<void> {
     let failure: string | undefined;
+    let failures = 0;
     let nextExpiry = 0;
     for (await this.#alarm.sleep(POLL); !this.#stopped; await this.#alarm.sleep(POLL)) {
       try {
@@ -109,9 +110,11 @@ export class Worker {
           await this.#core.history.expire(await this.#core.clock.now());
           nextExpiry = performance.now() + HOUR;
         }
-        failure = undefined;
+        [failure, failures] = [undefined, 0];
       } catch (error) {
-        const { message } = toShelflifeError(error);
+        const { code, message } = toShelflifeError(error);
+        // An application that has just started may be about to create its database.
+        if (code === 'NO_DATABASE' && failures++ < 3) continue;
         if (message !== failure) this.#core.fail(undefined, error);
         failure = message;
       }
