@@ -12,7 +12,7 @@ export const HARMLESS_ON_COLLECTION = names(`
 export const HARMLESS_ON_CURSOR = names(`
   filter hint min max returnKey showRecordId addQueryModifier comment maxAwaitTimeMS maxTimeMS project sort allowDiskUse
   collation limit skip addStage group match out lookup redact unwind geoNear addCursorFlag map withReadPreference
-  withReadConcern batchSize rewind bufferedCount readBufferedDocuments stream hasNext next tryNext forEach toArray close
+  withReadConcern batchSize rewind bufferedCount stream forEach close
   getMore cursorInit fetchBatch cleanup emitClose trackCursor transformDocument throwIfInitialized asyncDispose
   resolveExplainTimeoutOptions emitAndLog emitAndLogHeartbeat emitAndLogCommand`);
 
