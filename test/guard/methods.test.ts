@@ -106,7 +106,7 @@ test('a method that a later driver adds is refused', async () => {
       return Object.setPrototypeOf(super.find(), LaterCursor.prototype);
     }
   }
-  const guarded = shelf.guard(new LaterCollection(db, name));
+  const guarded = shelf.guard(new LaterCollection(db, name, {}));
   expect(() => guarded.findAll()).toThrow("does not know the driver's findAll()");
   expect(() => guarded.find().peek()).toThrow("does not know the driver's peek()");
 });

@@ -90,7 +90,8 @@ test('every method of the model is guarded, refused or harmless', async () => {
     }
   }
 
-  await expect(async () => Guarded.watch().next()).rejects.toMatchObject({ code: 'UNSUPPORTED' });
+  expect(() => Guarded.watch()).toThrow('watch() cannot');
+  await Plain.watch().close();
   const write = { model: 'Guarded', name: 'updateOne', filter: {}, update: change };
   await expect(mongoose.connection.bulkWrite([write])).rejects.toThrow('connection.bulkWrite() cannot');
 });

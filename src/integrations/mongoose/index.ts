@@ -4,6 +4,7 @@ import { ShelflifeError } from '../../policy/error.ts';
 import type { PolicyConfig } from '../../policy/schema.ts';
 import type { Shelf } from '../../shelf.ts';
 import { coreOf } from '../../shelflife.ts';
+import { refusal } from '../../stores/mongodb/guard/refusal.ts';
 import { Stamper } from '../../stores/mongodb/guard/stamping.ts';
 import { GuardedCollection } from './guarded-collection.ts';
 import type { AnyModel } from './schema-policies.ts';
@@ -68,7 +69,7 @@ export function expiry(schema: Schema, options?: ExpiryOptions): void {
 
   // Mongoose calls `init` on each model that it makes. A static, unlike a listener, also reaches the schema's
   // discriminators and the copies that Mongoose makes of it; the listener still works if the static is replaced.
-  const { init, useConnection } = schema.statics as Document;
+  const { init, useConnection, watch } = schema.statics as Document;
   schema.on('init', attach);
   schema.static({
     init(this: AnyModel) {
@@ -79,6 +80,11 @@ export function expiry(schema: Schema, options?: ExpiryOptions): void {
       (useConnection ?? this.base.Model.useConnection).call(this, connection);
       attach(this);
       return this;
+    },
+    // Mongoose may open the stream later, where the guard's refusal would be a rejection that nobody can handle.
+    watch(this: AnyModel, ...args: unknown[]) {
+      if (GuardedCollection.find(this)?.policies.length) throw refusal('watch()');
+      return (watch ?? this.base.Model.watch).apply(this, args);
     },
   });
   schema.pre('validate', stamp);
