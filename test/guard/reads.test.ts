@@ -1,3 +1,4 @@
+import { Decimal128, Long } from 'mongodb';
 import { mongo } from 'mongoose';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { FUTURE, idsOf, NOW, PAST, useDatabase } from './setting.ts';
@@ -77,6 +78,28 @@ describe('reads', () => {
 });
 
 describe('a point read', () => {
+  test.each([
+    [{ $eq: 0 }, 'owing'],
+    [{ $ne: 0 }, 'paid'],
+    [{ $lt: 1 }, 'owing'],
+  ])('compares a decimal with %j as the server does, and so does a stamp', async (due, spared) => {
+    const records = [
+      { _id: 'paid', due: new Decimal128('0.00') },
+      { _id: 'owing', due: new Decimal128('12.50') },
+    ];
+    const policy = { expireAt: 'at', ttl: '1h', where: { due } };
+    const { guarded, raw } = await setting(
+      policy,
+      records.map((record) => ({ ...record, at: PAST })),
+    );
+    expect(idsOf(await guarded.find().toArray())).toEqual([spared]);
+    for (const { _id } of records) expect((await guarded.findOne({ _id })) !== null).toBe(_id === spared);
+
+    await raw.deleteMany();
+    await guarded.insertMany([records[0], { _id: 'owing', due: Long.fromInt(12) }]);
+    expect(idsOf(await raw.find({ at: null }).toArray())).toEqual([spared]);
+  });
+
   test('is one command, whether the record is live, expired or missing', async () => {
     const place = await codes([{ key: { code: 1 }, unique: true }]);
     const read = (filter) => commandsOf(place, () => place.guarded.findOne(filter));

@@ -30,6 +30,21 @@ describe('a guarded write', () => {
       expect(db.get('codes')).toEqual({ a: { code: 1, at: STAMP } });
     });
 
+    it('stamps the earliest deadline of the policies whose `where` the record matches', async () => {
+      const on = (ttl, where) => ({ collection: 'codes', expireAt: 'at', ttl, where });
+      const policies = { all: on('1h', {}), sms: on('5m', { by: 'sms' }), call: on('1m', { kind: 'call' }) };
+      const { shelf, client, db } = await setting(policies);
+      await ways[way](shelf.guard(client.ref('codes')), { by: 'sms' });
+      expect(db.get('codes')).toEqual({ a: { by: 'sms', at: STAMP } });
+    });
+
+    it('takes a time that one of the policies on the field can read', async () => {
+      const on = (format) => ({ collection: 'codes', expireAt: 'at', format });
+      const { shelf, client, db } = await setting({ old: on('seconds'), recent: on('millis') });
+      await ways[way](shelf.guard(client.ref('codes')), { at: FUTURE });
+      expect(db.get('codes')).toEqual({ a: { at: FUTURE } });
+    });
+
     it('starts afresh in place of an expired record', async () => {
       const { codes, db } = await guarded({ codes: { a: { at: PAST, secret: 1 } } });
       await ways[way](codes, { at: FUTURE });

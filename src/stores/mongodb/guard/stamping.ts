@@ -1,31 +1,17 @@
 import type { Document } from 'mongodb';
-import { matchesWhere } from '../../../policy/expiry.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
-import { checkWrittenTime, stampFor } from '../../../policy/stamp.ts';
-import { readTime } from '../../../policy/time-format.ts';
+import { StampedField } from '../../../policy/stamped-field.ts';
 import { type Assignment, assignedTo, assignmentsOf, COMPUTED, upserted } from './assignments.ts';
+import { matchesOnServer } from './comparable.ts';
 import type { Write } from './scope.ts';
 import { fieldsOf, hasOperators, seedOf, valuesAt, withValue } from './written-document.ts';
 
-interface TimeField {
-  readonly name: string;
-  readonly path: readonly string[];
-  readonly now: number;
-  /** The policies that read the field, each with the stamp that it gives once that has been needed. */
-  readonly readers: { policy: FieldPolicy; stamp?: unknown }[];
-}
-
 /** Checks and stamps the writes of one moment. The caller's own objects are never changed. */
 export class Stamper {
-  readonly #fields: TimeField[] = [];
+  readonly #fields: readonly StampedField[];
 
   constructor(policies: readonly FieldPolicy[], now: number) {
-    for (const policy of policies) {
-      const reader = { policy };
-      const known = this.#fields.find(({ name }) => name === policy.field);
-      if (known) known.readers.push(reader);
-      else this.#fields.push({ name: policy.field, path: policy.field.split('.'), now, readers: [reader] });
-    }
+    this.#fields = StampedField.allOf(policies, now);
   }
 
   /** The write's document or update, as it goes to the driver. */
@@ -40,8 +26,8 @@ export class Stamper {
   }
 
   /** The fields that a whole document lacks, and what it gets in each. */
-  stamps(record: unknown): [field: TimeField, stamp: unknown][] {
-    const stamps: [TimeField, unknown][] = [];
+  stamps(record: unknown): [field: StampedField, stamp: unknown][] {
+    const stamps: [StampedField, unknown][] = [];
     for (const field of this.#fields) {
       const stamp = stampDue(field, record);
       if (stamp !== undefined) stamps.push([field, stamp]);
@@ -50,53 +36,35 @@ export class Stamper {
   }
 }
 
-/** Refuses a value that no policy on the field can read. A whole `record` that `where` spares may hold anything. */
-function check({ readers }: TimeField, values: readonly unknown[], record?: unknown): void {
+function check(field: StampedField, values: readonly unknown[], matches?: (policy: FieldPolicy) => boolean): void {
   for (const value of values) {
     if (value === undefined || value === COMPUTED) continue;
     const known = Array.isArray(value) ? value.filter((element) => element !== COMPUTED) : value;
-    const refusals: unknown[] = [];
-    for (const { policy } of readers) {
-      try {
-        checkWrittenTime(policy, known);
-      } catch (error) {
-        refusals.push(error);
-      }
-    }
-    if (refusals.length < readers.length) continue;
-    if (!record || readers.some(({ policy }) => matchesWhere(policy.where, fieldsOf(record)))) throw refusals[0];
+    field.check(() => known, matches);
   }
 }
 
-/** Any one policy expires a record, so of those whose `where` it matches the earliest stamp wins. */
-function stampOf({ readers, now }: TimeField, record: unknown): unknown {
-  const time = ({ policy, stamp }: TimeField['readers'][number]): number => Number(readTime(stamp, policy));
-  const matching = readers.filter(({ policy }) => matchesWhere(policy.where, fieldsOf(record)));
-  for (const reader of matching) reader.stamp ??= stampFor(reader.policy, now);
-  return matching.filter(({ stamp }) => stamp !== undefined).sort((one, other) => time(one) - time(other))[0]?.stamp;
-}
-
 /** Checks what a whole record holds in the field, and gives its stamp if it holds nothing. */
-function stampDue(field: TimeField, record: unknown): unknown {
+function stampDue(field: StampedField, record: unknown): unknown {
   const values = valuesAt(record, field.path);
-  check(field, values, record);
-  return values.every((value) => value === undefined) ? stampOf(field, record) : undefined;
+  const matches = (policy: FieldPolicy): boolean => matchesOnServer(policy, record);
+  check(field, values, matches);
+  return values.every((value) => value === undefined) ? field.stamp(matches) : undefined;
 }
 
-function stampUpdate(field: TimeField, update: unknown, filter: unknown, upsert: unknown): unknown {
+function stampUpdate(field: StampedField, update: unknown, filter: unknown, upsert: unknown): unknown {
   const assignments = assignmentsOf(update);
   const touching = assignments.filter((assignment) => assignedTo(assignment, field.path).length > 0);
   // In a pipeline, a later stage may convert what an earlier one has set.
   for (const assignment of Array.isArray(update) ? touching.slice(-1) : touching) {
     // An increment is a span, not a time: only its type can be wrong.
     const counts = assignment.operator === '$inc' || assignment.operator === '$mul';
-    if (counts && field.readers.some(({ policy }) => policy.format === 'millis' || policy.format === 'seconds'))
-      continue;
+    if (counts && field.policies.some(({ format }) => format === 'millis' || format === 'seconds')) continue;
     check(field, counts ? [1] : assignedTo(assignment, field.path));
   }
   if (!upsert) return update;
 
-  const tested = [field.name, ...field.readers.flatMap(({ policy }) => policy.where.map((test) => test.field))];
+  const tested = [field.name, ...field.policies.flatMap(({ where }) => where.map((test) => test.field))];
   const roots = new Set(tested.map((name) => name.split('.')[0]));
   const relevant = assignments.filter(({ path }) => path.length === 0 || roots.has(path[0]));
   const stamp = stampDue(field, upserted(filter, relevant));
@@ -106,7 +74,12 @@ function stampUpdate(field: TimeField, update: unknown, filter: unknown, upsert:
     : stampOperators(field, fieldsOf(update) as Document, touching[0], stamp);
 }
 
-function stampOperators({ name, path }: TimeField, update: Document, touching: Assignment | undefined, stamp: unknown) {
+function stampOperators(
+  { name, path }: StampedField,
+  update: Document,
+  touching: Assignment | undefined,
+  stamp: unknown,
+) {
   if (!touching) return withValue(update, ['$setOnInsert', name], stamp);
   const { operator, path: target, value } = touching;
   // Any other operator leaves the field out on purpose, and MongoDB refuses two operators on one path.
@@ -114,7 +87,7 @@ function stampOperators({ name, path }: TimeField, update: Document, touching: A
   return withValue(update, [operator, target.join('.')], withValue(value, path.slice(target.length), stamp));
 }
 
-function stampPipeline(field: TimeField, stages: unknown[], touching: Assignment[], seed: Document, stamp: unknown) {
+function stampPipeline(field: StampedField, stages: unknown[], touching: Assignment[], seed: Document, stamp: unknown) {
   if (touching.some(({ path }) => path.length >= field.path.length)) return stages;
   // A pipeline that makes the document anew is a replacement, and is stamped like one.
   if (touching.length > 0) {

@@ -26,6 +26,8 @@ export async function transaction(
   const above = covers
     .filter(({ depth }) => depth < path.length)
     .map((cover) => new PartialWrite(core, reference, cover, path));
+  const peersOf = ({ gate }: PartialWrite): PartialWrite[] =>
+    above.filter((one) => one.gate.record.isEqual(gate.record));
   let outcome: Outcome | undefined;
   let change: Change = { path, value: null };
   let stamps: Change[] = [];
@@ -46,8 +48,8 @@ export async function transaction(
         try {
           change = { path, value: copyOf(update(current)) };
           if (change.value === undefined) return undefined;
-          for (const cover of within) stampRecords(cover, change, now);
-          stamps = above.flatMap((record) => record.stamp([change], now) ?? []);
+          for (const cover of within) stampRecords(cover, within, change, now);
+          stamps = above.flatMap((record) => record.stamp([change], peersOf(record), now) ?? []);
           return change.value;
         } catch (error) {
           failure = { error };

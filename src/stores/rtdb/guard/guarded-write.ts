@@ -40,16 +40,23 @@ export async function write(
 ): Promise<void> {
   const { core } = scope;
   const covered = changes.map((change) => ({ change, covers: coversOf(core, change.path) }));
-  const wholes: { cover: Cover; change: Change }[] = [];
-  const parts = new Map<string, { record: PartialWrite; changes: Change[] }>();
+  const wholes: { cover: Cover; covers: Cover[]; change: Change }[] = [];
+  const parts = new Map<string, { place: string; record: PartialWrite; changes: Change[] }>();
+  const peers = new Map<string, PartialWrite[]>();
   for (const { change, covers } of covered) {
     for (const cover of change.path.at(-1) === '.priority' ? [] : covers) {
       if (change.path.length <= cover.depth) {
-        wholes.push({ cover, change });
+        wholes.push({ cover, covers, change });
         continue;
       }
-      const name = `${change.path.slice(0, cover.depth).join('/')}#${cover.policy.name}`;
-      const part = parts.get(name) ?? { record: new PartialWrite(core, reference, cover, change.path), changes: [] };
+      const place = change.path.slice(0, cover.depth).join('/');
+      const name = `${place}#${cover.policy.name}`;
+      const part = parts.get(name) ?? {
+        place,
+        record: new PartialWrite(core, reference, cover, change.path),
+        changes: [],
+      };
+      if (!parts.has(name)) peers.set(place, [...(peers.get(place) ?? []), part.record]);
       parts.set(name, part);
       part.changes.push(change);
     }
@@ -65,10 +72,9 @@ export async function write(
         ...[...parts.values()].map(({ record }) => record.makeWay()),
       ]);
       const now = await core.clock.now();
-      for (const { cover, change } of wholes) stampRecords(cover, change, now);
-      // Of two policies that stamp one field, the first wins.
-      for (const part of [...parts.values()].reverse()) {
-        const stamp = part.record.stamp(part.changes, now);
+      for (const { cover, covers, change } of wholes) stampRecords(cover, covers, change, now);
+      for (const part of parts.values()) {
+        const stamp = part.record.stamp(part.changes, peers.get(part.place) ?? [], now);
         if (stamp) stamps.set(stamp.path.join('/'), stamp);
       }
     }

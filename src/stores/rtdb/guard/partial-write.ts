@@ -1,12 +1,14 @@
 import type { Reference } from 'firebase-admin/database';
 import type { Core } from '../../../engine/core.ts';
 import { matchesWhere } from '../../../policy/expiry.ts';
+import type { FieldPolicy } from '../../../policy/policy.ts';
 import { stampFor } from '../../../policy/stamp.ts';
+import { StampedField } from '../../../policy/stamped-field.ts';
 import { agrees, fieldPath } from '../rtdb-keys.ts';
 import { asRecord, fromLeaves, type Leaf } from '../rtdb-values.ts';
 import { type Cover, Gate, type Path } from './coverage.ts';
 import { makeWay } from './make-way.ts';
-import { below, type Change, checkTime, insert, isSomething } from './stamping.ts';
+import { below, type Change, insert, isSomething, storedTime } from './stamping.ts';
 
 /** A write to parts of one record. An expired record goes first, so that the write starts a new one. */
 export class PartialWrite {
@@ -47,17 +49,23 @@ export class PartialWrite {
     this.#isNew = this.#time === undefined && stampFor(gate.policy, 0) !== undefined && !(await exists());
   }
 
-  /** Checks the changes, and stamps one that replaces the field's parent. Gives the stamp to add if none does. */
-  stamp(changes: readonly Change[], now: number): Change | undefined {
-    const { policy, values, record } = this.gate;
+  /**
+   * Checks the changes, and stamps one that replaces the field's parent. Gives the stamp to add if none does.
+   * `peers` are the same write under each policy on this record, this one included.
+   */
+  stamp(changes: readonly Change[], peers: readonly PartialWrite[], now: number): Change | undefined {
+    const { policy, record } = this.gate;
     if (policy.format === 'pushId') return undefined;
     const written = changes.map(({ path, value }): Leaf => [path.slice(this.#path.length).join('/'), value]);
-    const after = asRecord(
-      policy,
-      record.key as string,
-      fromLeaves([...values, ...written].map(([path, value]) => [path, value ?? undefined])),
+    const leaves = [...peers.flatMap(({ gate }) => [...gate.values]), ...written];
+    const after = fromLeaves(leaves.map(([path, value]) => [path, value ?? undefined]));
+    const matches = (one: FieldPolicy): boolean => matchesWhere(one.where, asRecord(one, record.key as string, after));
+    const field = new StampedField(
+      policy.field,
+      peers.map(({ gate }) => gate.policy),
+      now,
     );
-    const stamp = matchesWhere(policy.where, after) ? stampFor(policy, now) : undefined;
+    const stamp = field.stamp(matches);
     const change = changes.find(({ path }) => agrees(this.#field, path));
     if (!change) {
       const isDue = this.#isNew && stamp !== undefined && changes.some(({ value }) => isSomething(value));
@@ -65,7 +73,7 @@ export class PartialWrite {
     }
     const rest = this.#field.slice(change.path.length);
     const time = change.path.length > this.#field.length ? {} : below(change.value, rest);
-    if (isSomething(change.value)) checkTime(policy, time, now, typeof this.#time === 'number');
+    if (isSomething(change.value)) field.check((one) => storedTime(one, time, now, typeof this.#time === 'number'));
     if (time === undefined && stamp !== undefined && isSomething(change.value))
       change.value = insert(policy, change.value, rest, stamp);
     return undefined;

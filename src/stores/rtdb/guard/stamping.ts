@@ -1,10 +1,10 @@
 import { ShelflifeError } from '../../../policy/error.ts';
 import { matchesWhere } from '../../../policy/expiry.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
-import { checkWrittenTime, stampFor } from '../../../policy/stamp.ts';
+import { StampedField } from '../../../policy/stamped-field.ts';
 import { isWildcard } from '../rtdb-keys.ts';
 import { asRecord, isNode } from '../rtdb-values.ts';
-import type { Cover, Path } from './coverage.ts';
+import { type Cover, narrowed, type Path } from './coverage.ts';
 
 /** One place that a write replaces. `value` is a copy, which is stamped in place. */
 export interface Change {
@@ -39,12 +39,12 @@ export function* recordsIn(cover: Cover, path: Path, value: unknown): Generator<
   }
 }
 
-/** Refuses a value for the policy's field that would never expire. `adds` says that it holds a time to add to. */
-export function checkTime(policy: FieldPolicy, value: unknown, now: number, adds = false): void {
+/** A value like the one that the server will store for a time. `adds` says that the field holds a time to add to. */
+export function storedTime(policy: FieldPolicy, value: unknown, now: number, adds = false): unknown {
   const server = below(value, ['.sv']);
   const increment = below(server, ['increment']);
-  if (adds && increment !== undefined && policy.format !== 'iso') return;
-  checkWrittenTime(policy, server === 'timestamp' ? now : (increment ?? below(value, ['.value']) ?? value));
+  if (adds && increment !== undefined && policy.format !== 'iso') return undefined;
+  return server === 'timestamp' ? now : (increment ?? below(value, ['.value']) ?? value);
 }
 
 /** Puts a stamp at `keys` in a value that lacks it. */
@@ -64,14 +64,15 @@ export function insert(policy: FieldPolicy, value: unknown, [key, ...rest]: Path
 }
 
 /** Checks, and stamps in place, each whole record that a change writes. An explicit null means "never". */
-export function stampRecords(cover: Cover, { path, value }: Change, now: number): void {
-  const { policy } = cover;
-  const field = policy.field.split('.');
+export function stampRecords(cover: Cover, covers: readonly Cover[], { path, value }: Change, now: number): void {
   for (const [place, record] of recordsIn(cover, path, value)) {
-    const read = asRecord(policy, place.at(-1) as string, record);
-    const time = below(read, field);
-    checkTime(policy, time, now);
-    const stamp = time === undefined && matchesWhere(policy.where, read) ? stampFor(policy, now) : undefined;
-    if (stamp !== undefined) insert(policy, record, field, stamp);
+    const policies = narrowed(covers, place).flatMap(({ policy, depth }) => (depth === cover.depth ? policy : []));
+    const field = new StampedField(cover.policy.field, policies, now);
+    const read = (policy: FieldPolicy): unknown => asRecord(policy, place.at(-1) as string, record);
+    const matches = (policy: FieldPolicy): boolean => matchesWhere(policy.where, read(policy));
+    const time = below(read(cover.policy), field.path);
+    field.check((policy) => storedTime(policy, time, now), matches);
+    const stamp = time === undefined ? field.stamp(matches) : undefined;
+    if (stamp !== undefined) insert(cover.policy, record, field.path, stamp);
   }
 }
