@@ -74,7 +74,7 @@ function harmOf(ttl: NativeTtl, duties: ReadonlyMap<FieldPolicy, string | undefi
   return sooner && harm('native-sooner', sooner, tooSoon(ttl, sooner), fix);
 }
 
-export const tooSoon = (ttl: NativeTtl, policy: FieldPolicy): string =>
+const tooSoon = (ttl: NativeTtl, policy: FieldPolicy): string =>
   `deletes ${formatDuration(ttl.keep)} after ${ttl.field}, but the policy "${policy.name}" keeps records for ${formatDuration(policy.keep)}`;
 
 /** Compares the live rules of one collection with the policies on it. Read-only. */

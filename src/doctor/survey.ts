@@ -3,7 +3,7 @@ import type { Core } from '../engine/core.ts';
 import { type Finding, notChecked } from './finding.ts';
 import type { Inspector, NativeTtl } from './inspector.ts';
 
-export const MOST_COLLECTIONS = 500;
+const MOST_COLLECTIONS = 500;
 export const AT_ONCE = 4;
 
 export interface Survey {

@@ -9,7 +9,7 @@ import { transactByEtag } from './rtdb-etag.ts';
 import { PATIENCE, type Rest } from './rtdb-rest.ts';
 
 export const loadApp = (): typeof import('firebase-admin/app') => loadPackage('firebase-admin/app');
-export const loadDatabase = (): typeof import('firebase-admin/database') => loadPackage('firebase-admin/database');
+const loadDatabase = (): typeof import('firebase-admin/database') => loadPackage('firebase-admin/database');
 
 /** Turns a reference into a query on it. */
 export type Narrow = (reference: Reference) => Query;
