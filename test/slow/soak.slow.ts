@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { parseDuration } from '../../src/policy/duration.ts';
-import { freePort } from '../support/mongod.js';
-import { harness as mongodb } from '../support/mongodb-harness.ts';
+import { freePort, startReplicaSet } from '../support/mongod.js';
+import { openFixture } from '../support/mongodb-harness.ts';
 import { alertReceiver } from '../support/receivers.ts';
 import { harness as sqlite } from '../support/sqlite-harness.ts';
 import { PATIENTLY, SCENARIO, scenario } from './scenario.ts';
@@ -45,11 +45,16 @@ async function soak(harness) {
   await worker.stop();
   expect(worker.removed()).toBe(rounds * A_SECOND);
   expect(slack.heard()).toEqual([]);
-  return { name: harness.name, warm, last };
+  const latest = Math.max(...worker.logs('removed').map(({ worstLatenessMs }) => worstLatenessMs));
+  return { name: harness.name, warm, last, latest };
 }
 
 it('memory stays flat in a soak', { timeout: LENGTH + SCENARIO.timeout }, async ({ annotate }) => {
-  for (const { name, warm, last } of await Promise.all([soak(mongodb), soak(sqlite)])) {
+  const server = await startReplicaSet();
+  onTestFinished(server.close);
+  const mongodb = { name: 'mongodb', open: () => openFixture(server.url) };
+  for (const { name, warm, last, latest } of await Promise.all([soak(mongodb), soak(sqlite)])) {
+    await annotate(`${name}: at most ${latest} ms late`);
     for (const [kind, bound] of Object.entries(GROWTH)) {
       await annotate(`${name}, ${kind}: ${warm[kind].toFixed(1)} to ${last[kind].toFixed(1)} MiB`);
       expect.soft(last[kind] - warm[kind]).toBeLessThan(bound);
