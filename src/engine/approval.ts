@@ -59,11 +59,14 @@ export class Approvals {
     return this.#judge(policy, entry, index);
   }
 
-  /** Approves the policy if that is harmless or `granted`, and gives the hold if not. */
-  async admit(policy: Policy, granted = false): Promise<Hold | undefined> {
+  /**
+   * Approves the policy if that is harmless or `granted`, and gives the hold if not. Counting for a hold can take long,
+   * so `holding` is called first.
+   */
+  async admit(policy: Policy, granted = false, holding?: () => void): Promise<Hold | undefined> {
     for (;;) {
       const [entry, index] = await this.#read(policy);
-      const hold = granted ? undefined : (await this.#judge(policy, entry, index)).hold;
+      const hold = granted ? undefined : (await this.#judge(policy, entry, index, holding)).hold;
       if (hold || (await this.#record(policy, entry, granted))) return hold;
     }
   }
@@ -80,7 +83,12 @@ export class Approvals {
     return Promise.all([this.#core.ledger.policy(policy.name), this.#core.sweeper(policy).check()]);
   }
 
-  async #judge(policy: Policy, entry: PolicyEntry, index: MissingIndex | undefined): Promise<Review> {
+  async #judge(
+    policy: Policy,
+    entry: PolicyEntry,
+    index: MissingIndex | undefined,
+    holding?: () => void,
+  ): Promise<Review> {
     const fingerprint = fingerprintOf(policy);
     const previous = entry.approved?.form;
     const approved = isApproved(entry, policy);
@@ -95,6 +103,7 @@ export class Approvals {
     if (!superseded && (longer || (!bigIndex && (await this.#isSmall(policy))))) {
       return { verdict: 'harmless', previous, index };
     }
+    holding?.();
     const hold = await this.#explain(policy, superseded, bigIndex ? index : undefined);
     return { verdict: 'held', previous, index, hold };
   }

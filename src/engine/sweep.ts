@@ -4,11 +4,11 @@ import { parseDuration } from '../policy/duration.ts';
 import type { Policy } from '../policy/policy.ts';
 import { type Approve, covers } from './approval.ts';
 import { Drain } from './drain.ts';
-import type { PolicyReport, SweepReport } from './report.ts';
+import type { Hold, PolicyReport, SweepReport, Trouble } from './report.ts';
 import type { Runtime } from './runtime.ts';
 import type { Usage } from './store.ts';
 import { findStuck } from './stuck.ts';
-import { retry, unlessAborted } from './waiting.ts';
+import { rest, retry, unlessAborted } from './waiting.ts';
 import { toTrouble } from './wording.ts';
 
 export interface SweepOptions {
@@ -28,14 +28,23 @@ interface Sweep {
   readonly core: Runtime;
   readonly options: SweepOptions;
   readonly signal: AbortSignal;
-  /** Runs work that deletes nothing: a few at a time, retried, and abandoned when the sweep is stopped. */
-  look<T>(work: () => Promise<T>): Promise<T>;
+  /** Aborts a little after `signal`, which leaves time to say how things stand. */
+  readonly lastCall: AbortSignal;
+  /** Runs work that deletes nothing: a few at a time, retried, and abandoned on `until`, which is `signal` by default. */
+  look<T>(work: () => Promise<T>, until?: AbortSignal): Promise<T>;
 }
 
 const LOOKS_AT_ONCE = 8;
 const PATIENCE = 3000;
-/** How long a stopped sweep goes on counting what it leaves. */
+/** How long a sweep goes on counting what it leaves. */
 const LAST_COUNT = 2000;
+
+/** Without this, a sweep whose budget is always too short for the count would pass for one that is making progress. */
+const UNCOUNTED: Trouble = {
+  code: 'HELD',
+  message: 'This policy is held, and the sweep ended before it had counted what would go.',
+  hint: 'Run `shelflife plan` to see that, and `shelflife apply` to approve it.',
+};
 
 async function rehearse({ core, options, look }: Sweep, policy: Policy, report: Draft): Promise<void> {
   const { hold } = await look(() => core.review(policy));
@@ -47,7 +56,7 @@ async function rehearse({ core, options, look }: Sweep, policy: Policy, report: 
   report.error = await look(() => core.checkNative(policy, true));
 }
 
-async function countLeft({ core }: Sweep, policy: Policy, report: Draft, cutoff: number): Promise<void> {
+async function countLeft({ core, lastCall }: Sweep, policy: Policy, report: Draft, cutoff: number): Promise<void> {
   const { billed } = core.store.tuning;
   const sweeper = core.sweeper(policy);
   const cap = billed ? 10_000 : 1_000_000;
@@ -57,13 +66,22 @@ async function countLeft({ core }: Sweep, policy: Policy, report: Draft, cutoff:
     const earliest = billed ? undefined : await sweeper.earliest({ cutoff });
     return earliest === undefined || earliest > cutoff ? 0 : sweeper.count(cutoff, cap);
   };
-  report.left = await unlessAborted(count(), AbortSignal.timeout(LAST_COUNT)).catch(() => undefined);
-  if ((report.left ?? 0) >= cap) report.leftAtLeast = true;
+  const counting = unlessAborted(count(), lastCall);
+  report.left = await unlessAborted(counting, AbortSignal.timeout(LAST_COUNT)).catch(() => undefined);
+  if ((report.left ?? 0) >= cap) Object.assign(report, { left: cap, leftAtLeast: true });
 }
 
 async function perform(sweep: Sweep, policy: Policy, report: Draft): Promise<void> {
   const { core, options, signal, look } = sweep;
-  const hold = await look(() => core.approvals.admit(policy, covers(options.approve, policy)));
+  let held = false;
+  const admit = (): Promise<Hold | undefined> =>
+    core.approvals.admit(policy, covers(options.approve, policy), () => {
+      held = true;
+    });
+  const hold = await look(admit).catch((error: unknown) => {
+    if (held) Object.assign(report, { state: 'held', error: UNCOUNTED });
+    throw error;
+  });
   if (hold) {
     Object.assign(report, { state: 'held', hold, left: hold.count });
     return;
@@ -79,6 +97,8 @@ async function perform(sweep: Sweep, policy: Policy, report: Draft): Promise<voi
     report.state = end === 'lost' ? 'stopped' : end;
     if (end === 'held') report.hold = (await look(() => core.review(policy))).hold;
     await courier?.drain(signal);
+    // Deliveries may be left for the next sweep.
+    if (courier && signal.aborted && end === 'done') report.state = 'stopped';
   } finally {
     await courier?.stop();
     report.removed = drain.removed;
@@ -88,20 +108,48 @@ async function perform(sweep: Sweep, policy: Policy, report: Draft): Promise<voi
 }
 
 async function sweepPolicy(sweep: Sweep, policy: Policy): Promise<PolicyReport> {
-  const { core, options, signal, look } = sweep;
+  const { core, options, signal, lastCall, look } = sweep;
   const report: Draft = { policy: policy.name, state: 'done', removed: 0, left: undefined, stuck: [] };
+  const stopped = async (error: unknown): Promise<void> => {
+    if (!signal.aborted || error !== signal.reason) throw error;
+    if (report.left !== undefined || report.state === 'held') return;
+    report.state = 'stopped';
+    await countLeft(sweep, policy, report, Number.POSITIVE_INFINITY);
+  };
   try {
-    await (options.dryRun ? rehearse : perform)(sweep, policy, report);
-    report.stuck = await look(() => findStuck(core, policy));
+    await (options.dryRun ? rehearse : perform)(sweep, policy, report).catch(stopped);
+    // Also after a stop, as a sweep on a schedule may use up its budget every time.
+    report.stuck = await look(() => findStuck(core, policy), lastCall);
   } catch (error) {
-    if (!signal.aborted || error !== signal.reason) {
+    if (!lastCall.aborted || error !== lastCall.reason)
       Object.assign(report, { state: 'failed', error: toTrouble(error) });
-    } else if (report.left === undefined) {
-      report.state = 'stopped';
-      await countLeft(sweep, policy, report, Number.POSITIVE_INFINITY);
-    }
   }
   return report;
+}
+
+/** A sweep's two signals. `AbortSignal.any` would leave a trace of each sweep on the shelf's own, for good. */
+function signalsOf(
+  core: Runtime,
+  { budget, signal }: SweepOptions,
+): Pick<Sweep, 'signal' | 'lastCall'> & { end(): void } {
+  const time = budget === undefined ? undefined : parseDuration(budget);
+  const [stop, lastCall] = [new AbortController(), new AbortController()];
+  setMaxListeners(0, stop.signal, lastCall.signal);
+  const abort = (): void => stop.abort();
+  const causes = signal ? [core.closing, signal] : [core.closing];
+  stop.signal.addEventListener('abort', () => void rest(LAST_COUNT, lastCall.signal).then(() => lastCall.abort()));
+  for (const cause of causes) cause.addEventListener('abort', abort);
+  if (causes.some(({ aborted }) => aborted)) abort();
+  if (time !== undefined) void rest(time, stop.signal).then(abort);
+  return {
+    signal: stop.signal,
+    lastCall: lastCall.signal,
+    end() {
+      for (const cause of causes) cause.removeEventListener('abort', abort);
+      lastCall.abort();
+      abort();
+    },
+  };
 }
 
 function billedSince(before: Usage, after: Usage, planned: number): Usage {
@@ -115,21 +163,19 @@ function billedSince(before: Usage, after: Usage, planned: number): Usage {
 /** One pass over every policy. Rejects only if the database cannot be reached at all. */
 export async function sweep(core: Runtime, options: SweepOptions): Promise<SweepReport> {
   const started = performance.now();
-  const { dryRun = false, budget } = options;
-  const stop = new AbortController();
-  const abort = (): void => stop.abort();
-  const timer = budget === undefined ? undefined : setTimeout(abort, Math.min(parseDuration(budget), 2 ** 31 - 1));
-  const signal = AbortSignal.any([stop.signal, core.closing, ...(options.signal ? [options.signal] : [])]);
-  setMaxListeners(0, signal);
+  const { dryRun = false } = options;
+  const { signal, lastCall, end } = signalsOf(core, options);
   const limit = pLimit(LOOKS_AT_ONCE);
-  const look = <T>(work: () => Promise<T>): Promise<T> =>
-    unlessAborted(limit(retry<T>, work, { within: PATIENCE, signal }), signal);
+  const look = <T>(work: () => Promise<T>, until = signal): Promise<T> =>
+    unlessAborted(limit(retry<T>, work, { within: PATIENCE, signal: until }), until);
 
   try {
     const before = core.store.usage?.();
     await core.settled();
     const now = await retry(() => core.clock.cutoff(), { within: PATIENCE, signal: new AbortController().signal });
-    const policies = await Promise.all(core.policies().map((one) => sweepPolicy({ core, options, signal, look }, one)));
+    const policies = await Promise.all(
+      core.policies().map((one) => sweepPolicy({ core, options, signal, lastCall, look }, one)),
+    );
     // A fault that keeps the history from expiring shows in the policies' own reports.
     if (!dryRun && policies.some(({ state }) => state === 'done'))
       await core.history.expire(now).catch(() => undefined);
@@ -154,7 +200,7 @@ export async function sweep(core: Runtime, options: SweepOptions): Promise<Sweep
     core.fail(undefined, error);
     throw error;
   } finally {
-    clearTimeout(timer);
+    end();
     // Alerts are on their way, and a serverless host freezes the process once the sweep has returned.
     await core.settled();
   }

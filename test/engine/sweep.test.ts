@@ -1,6 +1,8 @@
+import { getEventListeners } from 'node:events';
 import { describe, expect, it } from 'vitest';
 import { Throttle } from '../../src/engine/throttle.ts';
 import { ShelflifeError } from '../../src/index.ts';
+import { coreOf } from '../../src/shelflife.ts';
 import { manualClock } from '../../src/testing/index.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
 import { harness } from '../support/sqlite-harness.ts';
@@ -136,6 +138,48 @@ it('ends at its budget', async () => {
   const { ok, policies } = await db.shelf({ codes: { expireAt: 'at', rate: '1/h' } }).sweep({ budget: '300ms' });
   expect([ok, policies[0].state, policies[0].removed + policies[0].left]).toEqual([true, 'stopped', 100]);
   expect(policies[0].removed).toBeLessThanOrEqual(1);
+});
+
+it('still says what cannot expire when it is stopped', async () => {
+  const db = await withBacklog(50);
+  await db.put('codes', { wrong: { at: db.at(-DAY, 'seconds') } });
+  const shelf = db.shelf({ codes: { expireAt: 'at', rate: '1/h' } });
+  const stop = new AbortController();
+  shelf.on('removed', () => stop.abort());
+  expect(await shelf.sweep({ signal: stop.signal })).toMatchObject({
+    ok: false,
+    policies: [{ state: 'stopped', left: 49, stuck: [{ fits: 'seconds' }] }],
+  });
+});
+
+it('says that a policy is held, even if it is stopped before it has counted', async () => {
+  const db = await withBacklog(150);
+  const stop = new AbortController();
+  const size = () => new Promise(() => stop.abort());
+  const sweeper = (policy) =>
+    new Proxy(db.store.sweeper(policy), { get: (target, key) => (key === 'size' ? size : target[key]?.bind(target)) });
+  expect(await db.shelf(CODES, { store: { sweeper } }).sweep({ signal: stop.signal })).toMatchObject({
+    ok: false,
+    policies: [{ state: 'held', removed: 0, error: { code: 'HELD' } }],
+  });
+});
+
+it('is not done if it is stopped with deliveries left', async () => {
+  const db = await withBacklog(5);
+  const shelf = db.shelf(CODES);
+  const stop = new AbortController();
+  shelf.onExpire('codes', () => {
+    stop.abort();
+    throw new Error('Not now.');
+  });
+  expect((await shelf.sweep({ signal: stop.signal })).policies[0].state).toBe('stopped');
+});
+
+it('leaves no listener on a signal that outlives it', async () => {
+  const shelf = (await withBacklog(1)).shelf(CODES);
+  const { signal } = new AbortController();
+  await shelf.sweep({ signal, budget: '1h' });
+  expect([signal, coreOf(shelf).closing].flatMap((one) => getEventListeners(one, 'abort'))).toEqual([]);
 });
 
 it('holds a rate for overlapping sweeps together', async () => {
