@@ -5,6 +5,7 @@ import { type ConfigFile, readConfig } from '../config/load-config.ts';
 import type { EventLogger } from '../monitor/log.ts';
 import { ShelflifeError, toShelflifeError } from '../policy/error.ts';
 import type { Shelf } from '../shelf.ts';
+import { requirePolicies } from './session.ts';
 
 const POLL = 250;
 /** A file that is half written can be a valid config that lacks its `where`, so it must first lie still. */
@@ -23,6 +24,7 @@ export function reloadOnEdit(shelf: Shelf, first: ConfigFile, logger: EventLogge
       if (store !== first.options.store) {
         throw new ShelflifeError('CONFIG', 'A running worker cannot change its `store`.', { hint: 'Restart it.' });
       }
+      requirePolicies({ policies: Object.keys(policies) });
       await shelf.update(policies, { replace: true });
       logger.info({ event: 'reloaded' }, `Reloaded ${first.file}.`);
       if (!isDeepStrictEqual(alerts, first.options.alerts)) {

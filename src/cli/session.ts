@@ -63,7 +63,7 @@ export function interruption(): AbortSignal {
 }
 
 /** A sweep or a worker with nothing to do must not pass for one that has done its work. */
-export function requirePolicies({ policies }: Shelf): void {
+export function requirePolicies({ policies }: { readonly policies: readonly unknown[] }): void {
   if (policies.length > 0) return;
   throw new ShelflifeError('CONFIG', 'The config has no policies.', {
     hint: 'Add one, or uncomment one that `init` wrote.',

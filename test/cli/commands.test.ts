@@ -55,11 +55,13 @@ it('finishes a sweep whose progress nobody reads', async () => {
 });
 
 it('reloads an edited config, and keeps the old one if the new one is bad', async () => {
-  const { where, ids, edit, put, at } = await setUp(sqlite, 2, { keep: '7d' });
+  const { where, ids, edit, put, at, url } = await setUp(sqlite, 2, { keep: '7d' });
   const worker = startCommand(['run'], where);
   await expect.poll(() => worker.stdout).toContain('"started"');
   edit({ keep: 'soon' });
   await expect.poll(() => worker.stdout).toMatch(/Keeping the old config. shelflife.yaml:\d+: policies.codes.keep/);
+  project({ store: url, policies: {} }, where.cwd);
+  await expect.poll(() => worker.stdout).toContain('Keeping the old config. The config has no policies');
   await put('codes', { ancient: { at: at(-30 * DAY) } });
   await expect.poll(() => ids('codes')).toEqual(['live', 'r0', 'r1']);
   edit({ keep: '1h' });
