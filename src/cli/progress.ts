@@ -27,10 +27,9 @@ export function showProgress(verb: string): Progress {
 
   return {
     update(name, { done, left, perSecond }) {
-      const rest =
-        left === undefined
-          ? ''
-          : `, ${left.toLocaleString('en')} to go, about ${formatDuration(Math.ceil(left / perSecond) * 1000, 2)} left`;
+      const rest = !left
+        ? ''
+        : `, ${left.toLocaleString('en')} to go, about ${formatDuration(Math.ceil(left / perSecond) * 1000, 2)} left`;
       const text = `${done.toLocaleString('en')} ${verb}, ${Math.round(perSecond).toLocaleString('en')}/s${rest}`;
       if (terminal) {
         const bar = bars.get(name) ?? terminal.create(1, 0);

@@ -88,6 +88,7 @@ export class Drain {
           signal,
           retrying,
         });
+        if (end === 'done') this.#progress(this.removed, this.cutoff, true);
         if (end) return end;
       }
     } catch (error) {

@@ -182,6 +182,14 @@ it('leaves no listener on a signal that outlives it', async () => {
   expect([signal, coreOf(shelf).closing].flatMap((one) => getEventListeners(one, 'abort'))).toEqual([]);
 });
 
+it('reports the end of a pass whose progress it has reported', async () => {
+  const shelf = (await withBacklog(150)).shelf({ codes: { expireAt: 'at', rate: '100/s' } });
+  const seen = [];
+  shelf.on('progress', (event) => seen.push(event));
+  await shelf.sweep({ approve: true });
+  expect(seen.at(-1)).toMatchObject({ removed: 150, left: 0 });
+});
+
 it('holds a rate for overlapping sweeps together', async () => {
   const db = await withBacklog(100);
   const started = await db.store.now();

@@ -67,12 +67,15 @@ function draw(figures: readonly Figures[]): string {
   return table(['policy', 'written', 'expired', 'late (p50 / p99)', 'stored', ''], rows);
 }
 
+/** Has the terminal cut long lines, as a line that wrapped would not be drawn over. */
+const unwrapped = (text: string): string => `\u001b[?7l${text}\u001b[?7h`;
+
 /** On a terminal the table is redrawn in place; elsewhere there is a line a second. */
 async function show(read: () => Figures[], until: AbortSignal): Promise<void> {
   const { isTTY } = process.stdout;
   for (let frame = 0; !until.aborted; frame++) {
     const figures = read();
-    if (isTTY) process.stdout.write(`${draw(figures)}\n`);
+    if (isTTY) process.stdout.write(`${unwrapped(draw(figures))}\n`);
     else if (frame > 0)
       print(
         `${frame}s  ${figures.map((one) => `${one.policy}: ${one.stored} stored, ${one.removed} expired`).join('; ')}`,
