@@ -1,4 +1,4 @@
-export type { RestoreOptions, RestoreReport } from './archive/restore.ts';
+export type { Refused, RestoreOptions, RestoreReport } from './archive/restore.ts';
 export { loadConfig } from './config/load-config.ts';
 export type { ApplyOptions, ApplyReport } from './doctor/apply.ts';
 export type { DoctorOptions, DoctorReport, Finding } from './doctor/doctor.ts';
@@ -12,7 +12,13 @@ export type { ExpiredRecord, ExpireHandler } from './engine/outbox/outbox.ts';
 export type * from './engine/report.ts';
 export type { Store, Usage } from './engine/store.ts';
 export type { SweepOptions } from './engine/sweep.ts';
-export type { Partitioned, PartitionedRecord, PartitionPage, PartitionQuery } from './partitions/partitioned.ts';
+export type {
+  InsertOptions,
+  Partitioned,
+  PartitionedRecord,
+  PartitionPage,
+  PartitionQuery,
+} from './partitions/partitioned.ts';
 export { type DeadlineOptions, deadline } from './policy/deadline.ts';
 export { type ErrorCode, ShelflifeError } from './policy/error.ts';
 export type { Policy } from './policy/policy.ts';

@@ -1,5 +1,6 @@
 import { ShelflifeError, toShelflifeError } from '../policy/error.ts';
 import type { Policy } from '../policy/policy.ts';
+import { Lanes } from './lanes.ts';
 import type { PolicyEntry } from './ledger.ts';
 import { type Bar, barTo } from './permit.ts';
 import { progressOf } from './progress.ts';
@@ -50,6 +51,7 @@ export class Drain {
   readonly #policy: Policy;
   readonly #options: DrainOptions;
   readonly #throttle: Throttle;
+  readonly #lanes: Lanes;
   readonly #rate: Rate | undefined;
   readonly #progress: ReturnType<typeof progressOf>;
   #permit: { asked: number; answer: Promise<Permit> } | undefined;
@@ -60,6 +62,7 @@ export class Drain {
     this.#policy = policy;
     this.#options = options;
     this.#throttle = core.throttle(policy);
+    this.#lanes = new Lanes(core.store.tuning.concurrency);
     this.#rate = policy.rate === undefined ? undefined : new Rate(core, policy.name, policy.rate);
     this.#progress = progressOf(core, policy);
   }
@@ -108,20 +111,23 @@ export class Drain {
 
     const ends: (DrainEnd | 'again')[] = [];
     const failures: unknown[] = [];
-    const lane = async (steps: number): Promise<void> => {
-      try {
-        for (let step = 0; step < steps && ends.length + failures.length === 0; step++) {
-          const end = await this.#turn(pass, outbox);
-          if (end) ends.push(end);
-        }
-      } catch (error) {
-        failures.push(error);
-      }
+    const over = new AbortController();
+    const turn = async (): Promise<void> => {
+      await this.#turn(pass, outbox).then(
+        (end) => end && ends.push(end),
+        (error: unknown) => failures.push(error),
+      );
+      if (ends.length + failures.length > 0) over.abort();
     };
-    // Most passes are one step, so the other lanes open only when there is more.
-    await lane(1);
-    const length = this.#policy.concurrency ?? this.#core.store.tuning.concurrency;
-    await Promise.all(Array.from({ length }, () => lane(Number.POSITIVE_INFINITY)));
+    // Under a rate, more steps at once would only make its bursts sharper.
+    const { concurrency = this.#rate && 1 } = this.#policy;
+    const lane = async (_: unknown, place: number): Promise<void> => {
+      while (!over.signal.aborted) await (place < (concurrency ?? this.#lanes.open) ? turn() : rest(1000, over.signal));
+    };
+    // Most passes are one step, so the other lanes open only when there is more. The second shows the pace of one alone.
+    await turn();
+    if (!over.signal.aborted) await turn();
+    await Promise.all(Array.from({ length: concurrency ?? this.#core.store.tuning.concurrency }, lane));
     if (failures.length > 0) throw failures[0];
     const end = ends.find((one) => one !== 'done') ?? 'done';
     return end === 'again' ? undefined : end;
@@ -155,10 +161,13 @@ export class Drain {
     this.cutoff = Math.min(this.cutoff, permit.cutoff);
 
     const started = performance.now();
+    const leave = this.#lanes.enter();
     let step: StepResult;
     try {
       step = await pass.step({ cutoff: this.cutoff, limit });
+      leave(step.removed >= limit / 2 ? step.removed : 0);
     } catch (error) {
+      leave(0);
       if (error instanceof ShelflifeError && error.code === 'TOO_BIG' && this.#throttle.halve(limit)) return 'again';
       throw error;
     }

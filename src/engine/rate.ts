@@ -14,18 +14,25 @@ export class Rate {
   readonly #core: Runtime;
   readonly #key: string;
   readonly #perRecord: number;
-  /** The largest step that keeps the flow even. */
-  readonly step: number;
+  /** A step may run this many milliseconds ahead of the rate. Whatever more it takes, it waits for first. */
+  readonly #credit: number;
+  #booked = false;
 
   constructor(core: Runtime, policy: string, perSecond: number) {
     this.#core = core;
     this.#key = `rate:${policy}`;
     this.#perRecord = SECOND / perSecond;
-    this.step = Math.ceil(perSecond * (core.store.tuning.billed ? 1 : 0.1));
+    this.#credit = core.store.tuning.billed ? SECOND : 100;
   }
 
-  /** Books time for `records`, or gives it back if negative. Gives the milliseconds until the booked time starts. */
+  /** The first step is small, so that a trickle is not kept waiting. In a backlog, fewer commits disturb the application less. */
+  get step(): number {
+    return Math.ceil(Math.max(this.#credit, this.#booked ? 500 : 0) / this.#perRecord);
+  }
+
+  /** Books time for `records`, or gives it back if negative. Gives the milliseconds until the step may run. */
   async book(records: number): Promise<number> {
+    this.#booked = true;
     let wait = 0;
     const each = this.#perRecord;
     const now = await this.#core.realClock.now();
@@ -35,6 +42,7 @@ export class Rate {
       wait = (Math.max(0, booking.until - setBack - now) * each) / booking.each;
       return { until: now + wait + records * each, at: now, each };
     });
-    return Math.max(0, now + wait - (await this.#core.realClock.now()));
+    const prepaid = Math.max(0, (records - 1) * each - this.#credit);
+    return Math.max(0, now + wait + prepaid - (await this.#core.realClock.now()));
   }
 }

@@ -43,7 +43,9 @@ export class Throttle {
     if (handled >= limit / 2) {
       const fitting = (handled * target) / Math.max(took, 0.01);
       this.#ceiling = Math.min(this.#tuning.largestStep, this.#ceiling * 1.05);
-      this.#size = Math.max(1, Math.min(Math.max(fitting, this.#size / 4), this.#size * 2, this.#ceiling));
+      // Where even a small step is slow, as when commits wait for a distant replica, smaller ones would only do less.
+      const least = Math.max(this.#size / 4, this.#tuning.firstStep / 2);
+      this.#size = Math.min(Math.max(fitting, least), this.#size * 2, this.#ceiling);
     }
     const strained = this.#lagging || (took > 3 * target && removed > 0);
     this.#strain = strained ? Math.min(8, Math.max(0.5, this.#strain * 2)) : this.#strain > 0.2 ? this.#strain / 2 : 0;

@@ -5,7 +5,7 @@ import { ShelflifeError } from '../policy/error.ts';
 import { type NameParts, nameReader, prefixOf } from '../policy/partition-pattern.ts';
 import { type PartitionPolicy, targetOf } from '../policy/policy.ts';
 import type { PartitionStore } from './partition-store.ts';
-import { type Partition, type Period, partitionNamed } from './period.ts';
+import { asLongBuckets, type Partition, type Period, partitionNamed } from './period.ts';
 
 export interface Catalog {
   /** Oldest first. */
@@ -16,6 +16,15 @@ export interface Catalog {
 
 const ALL_TIME: Period = { start: -Infinity, end: Infinity };
 const stores = new WeakMap<Core, Promise<PartitionStore>>();
+
+const written = new WeakMap<Core, Set<string>>();
+
+/** The application makes this policy's partitions through shelflife: none yet is no typo, and a number is a day. */
+export function expectPartitions(core: Core, policy: string): void {
+  written.set(core, (written.get(core) ?? new Set<string>()).add(policy));
+}
+
+export const isWrittenHere = (core: Core, { name }: PartitionPolicy): boolean => written.get(core)?.has(name) === true;
 
 export function partitionStoreOf(core: Core): Promise<PartitionStore> {
   const { store } = core;
@@ -69,8 +78,13 @@ export async function readCatalog(core: Core, policy: PartitionPolicy, within: P
 
 /** The partitions whose deadline is at or before `cutoff`, oldest first. */
 export async function expiredPartitions(core: Core, policy: PartitionPolicy, cutoff: number): Promise<Partition[]> {
-  const { partitions } = await readCatalog(core, policy, { start: -Infinity, end: cutoff - policy.keep });
-  return partitions.filter(({ deadline }) => deadline <= cutoff);
+  const numbered = /\{(millis|seconds)\}/.test(policy.pattern.text) && !isWrittenHere(core, policy);
+  const { partitions } = await readCatalog(
+    core,
+    policy,
+    numbered ? ALL_TIME : { start: -Infinity, end: cutoff - policy.keep },
+  );
+  return (numbered ? asLongBuckets(policy, partitions) : partitions).filter(({ deadline }) => deadline <= cutoff);
 }
 
 /** The strays, without shelflife's own names and those that another policy sees to. */

@@ -5,20 +5,13 @@ import { HORIZON, type Pass, type StepRequest, type StepResult, type Sweeper } f
 import { HOUR } from '../policy/duration.ts';
 import { ShelflifeError } from '../policy/error.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
-import { expiredPartitions, partitionStoreOf, readCatalog, strayNames } from './catalog.ts';
+import { expiredPartitions, isWrittenHere, partitionStoreOf, readCatalog, strayNames } from './catalog.ts';
 import type { Partition } from './period.ts';
 
 const EXAMPLES = 5;
 /** Counting all records is for a share that people read, so it is given up where it would take long. */
 const MOST_SIZED = 200;
 const LARGEST_SIZED = 1_000_000;
-
-const written = new WeakMap<Core, Set<string>>();
-
-/** The application makes this policy's partitions through shelflife, so having none yet is no sign of a typo. */
-export function expectPartitions(core: Core, policy: string): void {
-  written.set(core, (written.get(core) ?? new Set<string>()).add(policy));
-}
 
 function describeStrays(policy: PartitionPolicy, strays: readonly string[]): Stuck {
   const ids = strays.toSorted().slice(0, EXAMPLES);
@@ -80,7 +73,7 @@ export function partitionSweeper(core: Core, policy: PartitionPolicy): Sweeper {
     prepare: async () => undefined,
 
     async check() {
-      if (written.get(core)?.has(policy.name)) return undefined;
+      if (isWrittenHere(core, policy)) return undefined;
       const { partitions, strays } = await readCatalog(core, policy);
       // A pattern that has been approved has matched before: all its partitions have expired since.
       if (

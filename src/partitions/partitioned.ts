@@ -1,9 +1,8 @@
 import type { Core } from '../engine/core.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
 import { formatTime } from '../policy/time-zone.ts';
-import { partitionStoreOf } from './catalog.ts';
+import { expectPartitions, partitionStoreOf } from './catalog.ts';
 import type { Entry, PartitionTables } from './partition-store.ts';
-import { expectPartitions } from './partition-sweeper.ts';
 import type { Partition } from './period.ts';
 import { findPage, type PartitionPage, type PartitionQuery } from './range-query.ts';
 import { newId, timeOfId } from './record-id.ts';

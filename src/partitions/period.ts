@@ -54,6 +54,29 @@ function numberPeriod(start: number, zone: string): Period {
   return { start, end: Math.max(...ends, dayEnd ?? 0) };
 }
 
+/**
+ * Numbers that all start a month, or all start the same day of the week, may name buckets that long. They are given
+ * that length, so that a month's records do not go with those of its first day.
+ */
+export function asLongBuckets({ timeZone, keep }: PartitionPolicy, partitions: readonly Partition[]): Partition[] {
+  const lengthsIn = (zone: string): { zone: string; length: Temporal.DurationLike }[] => {
+    const weekday = partitions[0] && inZone(partitions[0].start, zone).dayOfWeek;
+    const allStart = (test: (day: Temporal.ZonedDateTime) => boolean): boolean =>
+      partitions.every(({ start }) => {
+        const zoned = inZone(start, zone);
+        return test(zoned) && zoned.startOfDay().equals(zoned);
+      });
+    if (allStart(({ day }) => day === 1)) return [{ zone, length: { months: 1 } }];
+    return allStart(({ dayOfWeek }) => dayOfWeek === weekday) ? [{ zone, length: { weeks: 1 } }] : [];
+  };
+  const lengths = [timeZone, 'UTC'].flatMap(lengthsIn);
+  return partitions.map((partition) => {
+    const ends = lengths.map(({ zone, length }) => inZone(partition.start, zone).add(length).epochMilliseconds);
+    const end = Math.max(partition.end, ...ends);
+    return { ...partition, end, deadline: end + keep };
+  });
+}
+
 const partsOf = ({ year, month, day }: Temporal.ZonedDateTime): NameParts => ({ yyyy: year, MM: month, dd: day });
 
 const MOST_REMEMBERED = 20_000;

@@ -53,6 +53,18 @@ describe.each(partitionStores)('$name', ({ open }) => {
     expect(await left([key(8), ...staying])).toEqual(staying);
   });
 
+  test.each([
+    ['months', ['2026-11-01', '2026-12-01', '2027-01-01'], 1],
+    ['weeks', ['2026-12-14', '2026-12-21', '2026-12-28'], 2],
+    ['days', ['2026-12-01', '2026-12-27', '2026-12-28'], 2],
+  ])('number keys that start %s last that long', async (_, days, gone) => {
+    const { shelf, fill, left } = await openShelf(open, { partitions: 'logs/{millis}' }, '2027-01-04T12:00Z');
+    const names = days.map((day) => `logs/${Date.parse(day)}`);
+    await fill(names);
+    await shelf.sweep();
+    expect(await left(names)).toEqual(names.slice(gone));
+  });
+
   test('the brake, a dry run and status count records', async () => {
     const { shelf, fill, left } = await openShelf(open);
     const names = ['logs/2026/12/01', 'logs/2026/12/02', 'logs/2027/01/01'];

@@ -8,7 +8,7 @@ import { mongodbSweeper } from './mongodb-sweeper.ts';
 import { mongodbTable } from './mongodb-table.ts';
 import { Target } from './mongodb-target.ts';
 
-const tuning: Tuning = { stepTime: 700, firstStep: 300, largestStep: 10_000, concurrency: 3, slots: 6, billed: false };
+const tuning: Tuning = { stepTime: 700, firstStep: 300, largestStep: 10_000, concurrency: 2, slots: 6, billed: false };
 
 export function mongodbStore(connection: MongodbConnection, close: () => Promise<void>): Store {
   return {

@@ -123,19 +123,23 @@ export class SqliteConnection {
     }
   }
 
-  /** Runs SQL that may take long on another thread, or on this one if no second connection could do the same. */
-  async execAside(sql: string): Promise<void> {
+  /**
+   * Runs SQL that may take long on another thread, or on this one if no second connection could do the same.
+   * Then gives the value of `query`.
+   */
+  async execAside(sql: string, query?: string): Promise<unknown> {
     if (await this.whenFree(() => this.#canShare())) {
       this.#thread ??= new SqliteThread(this.path);
       const thread = this.#thread;
-      if (await this.#retry(() => thread.exec(sql))) return;
+      const answer = await this.#retry(() => thread.exec(sql, query));
+      if (answer) return answer.value;
     }
-    await this.read(() => this.db.exec(sql));
+    return this.read(() => this.db.exec(sql) && query && this.value(query));
   }
 
   /** Copies the write-ahead log into the file. It never fails: what it leaves undone, the next one does. */
-  checkpointAside(): Promise<void> {
-    return this.execAside('PRAGMA main.wal_checkpoint(PASSIVE)').catch(() => undefined);
+  async checkpointAside(): Promise<void> {
+    await this.execAside('PRAGMA main.wal_checkpoint(PASSIVE)').catch(() => undefined);
   }
 
   /** Makes the file if there is none. Only what stores its own data calls this. */

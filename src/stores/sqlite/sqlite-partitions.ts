@@ -35,10 +35,10 @@ export function sqlitePartitions(connection: SqliteConnection): PartitionStore {
       // These two change what a drop does, so the other thread must have them as this connection does.
       const setting = (name: string): string => `PRAGMA ${name} = ${connection.value(`PRAGMA ${name}`)};`;
       const settings = await connection.read(() => setting('foreign_keys') + setting('secure_delete'));
-      // The thread starts up while the rows are counted.
-      const [, rows] = await Promise.all([connection.execAside(settings), count(partition, Infinity)]);
+      // If the count fails, another process has dropped the table, or the drop will say what is wrong.
+      const rows = await connection.execAside(settings, `SELECT count(*) FROM main.${quote(partition)}`).catch(() => 0);
       await connection.execAside(settings + drop);
-      return rows;
+      return Number(rows);
     },
   };
 }

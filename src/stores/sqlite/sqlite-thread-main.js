@@ -5,13 +5,13 @@ import { parentPort, workerData } from 'node:worker_threads';
 const Database = createRequire(import.meta.url)('better-sqlite3');
 let db;
 
-parentPort.on('message', (sql) => {
+parentPort.on('message', ({ sql, query }) => {
   try {
     db ??= new Database(workerData, { fileMustExist: true, timeout: 0 });
     db.exec(sql);
-    parentPort.postMessage(undefined);
+    parentPort.postMessage({ value: query && db.prepare(query).pluck().get() });
   } catch ({ code, message }) {
     if (db?.inTransaction) db.exec('ROLLBACK');
-    parentPort.postMessage({ code, message });
+    parentPort.postMessage({ failure: { code, message } });
   }
 });

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 
 const IDLE_LIFE = 2000;
 
-type Failure = { code: string; message: string } | undefined;
+type Answer = { value?: unknown; failure?: { code: string; message: string } };
 
 /** A second connection, on a thread, for work that cannot be cut into small steps. It lasts while it is used. */
 export class SqliteThread {
@@ -20,16 +20,16 @@ export class SqliteThread {
     this.#path = path;
   }
 
-  /** Gives false if there is no thread to run it. */
-  exec(sql: string): Promise<boolean> {
+  /** Runs `sql`, and then gives the value of `query`, if there is one. Undefined if there is no thread to run them. */
+  exec(sql: string, query?: string): Promise<{ value?: unknown } | undefined> {
     return this.#inTurn(async () => {
-      if (this.closed) return false;
+      if (this.closed) return undefined;
       this.working = true;
-      const failure = await this.#send(sql).catch(() => null);
+      const answer = await this.#send({ sql, query }).catch(() => undefined);
       this.working = false;
-      if (failure) throw Object.assign(new Error(failure.message), failure);
-      this.closed ||= failure === null;
-      return failure !== null;
+      if (answer?.failure) throw Object.assign(new Error(answer.failure.message), answer.failure);
+      this.closed ||= !answer;
+      return answer;
     });
   }
 
@@ -39,16 +39,16 @@ export class SqliteThread {
     await this.#end();
   }
 
-  async #send(sql: string): Promise<Failure> {
+  async #send(work: { sql: string; query: string | undefined }): Promise<Answer> {
     clearTimeout(this.#idle);
     const main = new URL('./sqlite-thread-main.js', import.meta.url);
     this.#worker ??= new Worker(main, { workerData: this.#path, execArgv: [] });
     this.#worker.ref();
-    this.#worker.postMessage(sql);
-    const [failure] = await once(this.#worker, 'message');
+    this.#worker.postMessage(work);
+    const [answer] = await once(this.#worker, 'message');
     this.#worker.unref();
     this.#idle = setTimeout(() => void this.#end(), IDLE_LIFE).unref();
-    return failure;
+    return answer;
   }
 
   #end(): Promise<void> {
