@@ -3,7 +3,8 @@ import pLimit from 'p-limit';
 import { parseDuration } from '../policy/duration.ts';
 import type { Policy } from '../policy/policy.ts';
 import { type Approve, covers } from './approval.ts';
-import { Drain } from './drain.ts';
+import { Drain, type DrainEnd } from './drain.ts';
+import type { Courier } from './outbox/outbox.ts';
 import type { Hold, PolicyReport, SweepReport, Trouble } from './report.ts';
 import type { Runtime } from './runtime.ts';
 import type { Usage } from './store.ts';
@@ -71,6 +72,28 @@ async function countLeft({ core, lastCall }: Sweep, policy: Policy, report: Draf
   if ((report.left ?? 0) >= cap) Object.assign(report, { left: cap, leftAtLeast: true });
 }
 
+/** What was removed before a failure is still delivered. A slow receiver slows the sweep, and does not fail it. */
+async function drainThrough(
+  { core, signal }: Sweep,
+  policy: Policy,
+  drain: Drain,
+  courier: Courier,
+): Promise<DrainEnd> {
+  const emptied = async (): Promise<boolean> => {
+    await courier.drain(signal);
+    const { waiting, parked } = await core.outbox.depth(policy);
+    return signal.aborted || waiting + parked === 0;
+  };
+  for (let before = -1; ; before = drain.removed) {
+    try {
+      return await drain.run();
+    } catch (error) {
+      const room = await emptied().catch(() => false);
+      if (!room || toTrouble(error).code !== 'OUTBOX_FULL' || drain.removed === before) throw error;
+    }
+  }
+}
+
 async function perform(sweep: Sweep, policy: Policy, report: Draft): Promise<void> {
   const { core, options, signal, look } = sweep;
   let held = false;
@@ -93,7 +116,7 @@ async function perform(sweep: Sweep, policy: Policy, report: Draft): Promise<voi
   const courier = core.feeds(policy, entry) && !entry.paused ? core.outbox.courier(policy) : undefined;
   const drain = new Drain(core, policy, { signal });
   try {
-    const end = await drain.run();
+    const end = await (courier ? drainThrough(sweep, policy, drain, courier) : drain.run());
     report.state = end === 'lost' ? 'stopped' : end;
     if (end === 'held') report.hold = (await look(() => core.review(policy))).hold;
     await courier?.drain(signal);

@@ -190,6 +190,32 @@ it('reports the end of a pass whose progress it has reported', async () => {
   expect(seen.at(-1)).toMatchObject({ removed: 150, left: 0 });
 });
 
+it.each([
+  ['PERMISSION', 'failed', 10],
+  ['OUTBOX_FULL', 'done', 30],
+])('delivers what it has removed when a later step meets %s', async (code, state, count) => {
+  const db = await withBacklog(30);
+  const shelf = db.shelf(CODES, { store: { tuning: db.small } });
+  const { outbox } = coreOf(shelf);
+  const { remover } = outbox;
+  let steps = 0;
+  outbox.remover = async (policy) => {
+    const inner = await remover(policy);
+    const failing = (pass) => ({
+      step: (request) => (++steps === 2 ? Promise.reject(new ShelflifeError(code, 'No.')) : pass.step(request)),
+    });
+    return { ...inner, pass: (from) => failing(inner.pass(from)) };
+  };
+  const delivered = new Set();
+  shelf.onExpire('codes', (records) => {
+    if (steps < 2) throw new Error('Not yet.');
+    for (const { id } of records) delivered.add(id);
+  });
+  expect((await shelf.sweep()).policies[0]).toMatchObject({ state, removed: count });
+  expect(delivered.size).toBe(count);
+  expect(await db.ids('codes')).toContain('live');
+});
+
 it('holds a rate for overlapping sweeps together', async () => {
   const db = await withBacklog(100);
   const started = await db.store.now();
