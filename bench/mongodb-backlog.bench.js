@@ -14,7 +14,7 @@ const PRINT_PEAK = 'data:text/javascript,process.on("exit",()=>console.error("pe
 const DEBUG = { level: 'debug' };
 
 const CASES = [
-  { name: 'plain', count: scaled(60_000), goal: 1.7 },
+  { name: 'plain', count: scaled(100_000), goal: 1.7 },
   { name: 'equal deadlines', count: scaled(20_000), time: (date) => new Date(date.setUTCHours(0, 0, 0, 0)) },
   { name: 'arrays', count: scaled(20_000), time: (date) => [date, new Date(date.getTime() + 1e10)] },
   { name: 'large documents', count: scaled(10_000), bytes: 16_000 },

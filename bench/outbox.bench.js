@@ -12,7 +12,7 @@ import { shelflife } from 'shelflife';
 import { startReplicaSet, startStandalone, withDatabase } from '../test/support/mongod.js';
 
 const PURGE = fileURLToPath(new URL('./outbox/purge.js', import.meta.url));
-const SCALE = Number(process.env.BENCH_SCALE ?? 1);
+const SCALE = Number(process.env.SCALE ?? 1);
 const DAY = 86_400_000;
 
 const fieldsOf = (n) => ({

@@ -1,8 +1,8 @@
 /** Further steps in flight must raise the throughput this many times over, or they only crowd out the application. */
-const WORTHWHILE = 1.4;
-/** How many full steps in a row must fall short. */
-const SAMPLE = 3;
-const FIRST_RETRY = 30_000;
+const WORTHWHILE = 1.45;
+/** Steps that run together share unevenly, so this many are averaged. */
+const SAMPLE = 4;
+const FIRST_RETRY = 15_000;
 const LONGEST_RETRY = 300_000;
 
 /**
@@ -15,7 +15,8 @@ export class Lanes {
   readonly #now: () => number;
   /** Milliseconds a record with one step in flight. */
   #alone = Number.POSITIVE_INFINITY;
-  #shortfalls = 0;
+  /** The same for all steps together, as the latest of them saw it. */
+  #together: number[] = [];
   #closedUntil = 0;
   #retry = FIRST_RETRY;
   /** `spent` is the sum of all steps' running times, up to `at`. */
@@ -51,10 +52,11 @@ export class Lanes {
   #learn(msEach: number, company: number): void {
     if (company < 1.1) this.#alone = msEach;
     if (company < 1.8 || this.open === 1) return;
-    this.#shortfalls = (this.#alone * company) / msEach < WORTHWHILE ? this.#shortfalls + 1 : 0;
-    if (this.#shortfalls < SAMPLE) return;
+    this.#together = [...this.#together.slice(1 - SAMPLE), msEach / company];
+    const together = this.#together.reduce((sum, one) => sum + one) / SAMPLE;
+    if (this.#together.length < SAMPLE || this.#alone / together >= WORTHWHILE) return;
     this.#closedUntil = this.#now() + this.#retry;
     this.#retry = Math.min(2 * this.#retry, LONGEST_RETRY);
-    this.#shortfalls = 0;
+    this.#together = [];
   }
 }
