@@ -32,6 +32,17 @@ describe('a guarded read', () => {
     other: { at: PAST },
   };
 
+  it("leaves out shelflife's own node, which holds copies of expired records", async () => {
+    const { root, db, settled } = await guarded({ '_shelflife/outbox/a': 'secret', other: 1 });
+    const [values, added] = [record(root, 'value'), record(root, 'child_added')];
+    expect((await root.get()).val()).toEqual({ other: 1 });
+    expect((await root.orderByKey().limitToFirst(1).get()).val()).toEqual({ other: 1 });
+    expect((await root.child('_shelflife/outbox').get()).exists()).toBe(false);
+    db.set('_shelflife/outbox/b', 'secret');
+    await settled();
+    expect([values, added]).toEqual([[{ other: 1 }], ['other<null']]);
+  });
+
   it.each(['get', 'once'])('hides expired records at, above and below their path: %s', async (method) => {
     const { root } = await guarded(data);
     const read = async (query) => (await (method === 'get' ? query.get() : query.once('value'))).val();

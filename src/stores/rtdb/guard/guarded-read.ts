@@ -23,12 +23,11 @@ export async function read(
   for (let asked = question.limit?.count ?? 0; ; ) {
     const query = asking(question, asked);
     const { path, covers, gates } = sightOf(core, query);
-    if (covers.length + gates.length === 0) return guardSnapshot(scope, await fetch(query), undefined);
     // The gates are asked first. Asked last, they might speak for a new record that has replaced the one that was read.
     const snapshot = await (gates.length > 0
       ? Promise.all([Promise.all(gates.map((gate) => gate.read())), fetch(query)]).then(([, answer]) => answer)
       : fetch(query));
-    const now = await core.clock.now();
+    const now = covers.length + gates.length > 0 ? await core.clock.now() : 0;
     if (gates.some(({ deadline }) => deadline <= now)) return guardSnapshot(scope, snapshot, 'all');
     const view = viewOf(snapshot, path, covers, now);
     const page = question.limit ? pageOf(snapshot, view, question.limit, asked) : view;

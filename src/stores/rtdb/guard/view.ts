@@ -1,6 +1,6 @@
 import type { DataSnapshot } from 'firebase-admin/database';
 import { ShelflifeError } from '../../../policy/error.ts';
-import { fieldPath, isWildcard, segmentsOf } from '../rtdb-keys.ts';
+import { fieldPath, isWildcard, OWN, segmentsOf } from '../rtdb-keys.ts';
 import { childrenOf } from '../rtdb-values.ts';
 import { NEVER } from '../rtdb-window.ts';
 import { type Cover, deadlineIn, narrowed, type Path } from './coverage.ts';
@@ -35,15 +35,18 @@ function deadlineAt({ policy }: Cover, record: DataSnapshot): number {
 
 /** Finds the expired records in a snapshot at `path`. A node that holds nothing else is hidden with them. */
 export function viewOf(snapshot: DataSnapshot, path: Path, covers: readonly Cover[], now: number): View {
-  if (covers.length === 0 || !snapshot.exists()) return { mask: undefined, until: NEVER };
+  if (!snapshot.exists()) return { mask: undefined, until: NEVER };
+  // shelflife's own node holds copies of expired records.
+  if (path[0] === OWN) return HIDDEN;
   let until = Math.min(
     ...covers.filter(({ depth }) => depth === path.length).map((cover) => deadlineAt(cover, snapshot)),
   );
   if (until <= now) return HIDDEN;
 
   const deeper = covers.filter(({ depth }) => depth > path.length);
-  if (deeper.length === 0) return { mask: undefined, until };
   const named = deeper.map(({ pattern }) => pattern[path.length] ?? '$any');
+  if (path.length === 0) named.push(OWN);
+  if (named.length === 0) return { mask: undefined, until };
   const children = named.some(isWildcard)
     ? childrenOf(snapshot)
     : [...new Set(named)].map((key) => snapshot.child(key));
