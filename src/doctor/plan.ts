@@ -1,6 +1,8 @@
 import pMap from 'p-map';
 import { HARMLESS_RECORDS, type Review } from '../engine/approval.ts';
 import type { Core } from '../engine/core.ts';
+import type { Hold } from '../engine/report.ts';
+import { findStuck } from '../engine/stuck.ts';
 import { counted } from '../engine/wording.ts';
 import { describePolicy } from '../policy/describe.ts';
 import { formatDuration } from '../policy/duration.ts';
@@ -55,6 +57,30 @@ const about = (policy: Policy): Pick<Change, 'collection' | 'policy' | 'fingerpr
   fingerprint: fingerprintOf(policy),
 });
 
+/** What a hold has to add to a plan, which gives the count and the index by themselves. */
+function remarkOn({ superseded, message, count, share, children }: Hold): string {
+  if (superseded) return ` ${message}`;
+  const part = share === undefined ? counted(count) : `${Math.round(share * 100)}% of the records`;
+  return count === 0
+    ? ''
+    : ` That removes ${part}${children > 0 ? `, and ${counted(children, 'child', 'children')}` : ''}.`;
+}
+
+/** A misspelt field makes a policy look harmless, so it is pointed out before anyone approves it. */
+async function checkField(core: Core, policy: Policy): Promise<Finding[]> {
+  const stuck = await findStuck(core, policy);
+  return stuck
+    .filter(({ reason, attention }) => reason === 'no-field' && attention)
+    .map(({ message, hint }) => ({
+      code: 'no-field',
+      severity: 'warning',
+      collection: targetOf(policy),
+      policy: policy.name,
+      message,
+      fix: hint,
+    }));
+}
+
 function policyChanges(policy: Policy, { verdict, previous, index, hold }: Review, removes: number): Change[] {
   const base = { ...about(policy), held: verdict === 'held' };
   const changes: Change[] = [];
@@ -64,7 +90,7 @@ function policyChanges(policy: Policy, { verdict, previous, index, hold }: Revie
       previous.keep !== policy.keep &&
       `keep ${formatDuration(previous.keep)} → ${formatDuration(policy.keep)}`;
     const what = previous ? `Approve the edit${keep ? ` (${keep})` : ''}` : 'Approve the new policy';
-    const description = `${what}: ${describePolicy(policy)}${hold ? ` ${hold.message}` : ''}`;
+    const description = `${what}: ${describePolicy(policy)}${hold ? remarkOn(hold) : ''}`;
     changes.push({ kind: 'approve', ...base, description, removes });
   }
   if (index) {
@@ -132,6 +158,7 @@ export async function draft(core: Core, inspector: Inspector, { fix }: PlanOptio
     const removes =
       review.hold?.count ?? (counts ? await core.sweeper(policy).count(now, Number.POSITIVE_INFINITY) : 0);
     const changes = policyChanges(policy, review, removes);
+    if (review.verdict !== 'approved' && removes === 0) problems.push(...(await checkField(core, policy)));
     for (const step of own) {
       const more = deletesMore(step);
       const change: Change = {

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Decimal128 } from 'mongodb';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { draftConfig } from '../../src/doctor/draft-config.ts';
 import { loadConfig } from '../../src/index.ts';
@@ -53,6 +54,27 @@ it('apply changes nothing without a terminal or --yes, and plan lines its column
   expect(stdout).not.toContain('\u001b');
   const starts = stdout.split('\n').filter((line) => line.includes('Approve'));
   expect(starts.map((line) => line.replace(/\p{Script=Han}/gu, 'xx').indexOf('Approve'))).toEqual([28, 28]);
+});
+
+it('plan points out a misspelt field, and apply says how expired records go', async () => {
+  const db = await open('mongodb');
+  await db.put(
+    'codes',
+    many(101, () => ({ expireAt: ago(DAY) })),
+  );
+  const run = (expireAt, ...args) =>
+    command(args, { cwd: project({ store: db.url, policies: { codes: { expireAt } } }) });
+  expect((await run('expiredAt', 'plan')).stdout).toContain('Did you mean "expireAt"?');
+  const { stdout } = await run('expireAt', 'apply', '--yes');
+  expect(stdout).toMatch(/That removes 100% of the records\.\n[\s\S]*run: shelflife sweep\n$/);
+  expect(stdout).not.toContain('no-field');
+});
+
+it('explain compares a decimal in `where` as the server does', async () => {
+  const db = await open('mongodb');
+  await db.put('bills', { paid: { due: new Decimal128('0.00'), at: ago(DAY) } });
+  const shelf = db.shelf({ bills: { expireAt: 'at', where: { due: 0 } } });
+  expect((await shelf.explain('bills', 'paid')).state).toBe('expired');
 });
 
 it('init never overwrites, and neither it nor doctor makes a database', async () => {

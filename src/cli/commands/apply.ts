@@ -8,6 +8,8 @@ import { print, printJson } from '../output.ts';
 import { showProgress } from '../progress.ts';
 import { withShelf } from '../session.ts';
 
+const QUICK = 2000;
+
 interface Options {
   yes?: boolean;
   fix?: boolean;
@@ -30,6 +32,7 @@ function printReport({ applied, left, problems, deploy }: ApplyReport): void {
     print(
       `Made ${counted(applied.length, 'change')}${left.length > 0 ? `. These are left:\n\n${changeTable(left)}` : '.'}`,
     );
+  if (applied.some(({ removes }) => removes > 0)) print('To remove the expired records, run: shelflife sweep');
   for (const command of deploy) print(`For the edited file to take effect, run: ${command}`);
 }
 
@@ -52,8 +55,11 @@ export function define(command: Command): void {
           return agreed;
         }
         const progress = showProgress('converted');
-        const onProgress = (policy: string, done: number): void =>
-          progress.update(policy, { done, left: undefined, perSecond: (done * 1000) / (performance.now() - started) });
+        function onProgress(policy: string, done: number): void {
+          const elapsed = performance.now() - started;
+          // The first page's count, as the only line of a quick run, would read as the total.
+          if (elapsed > QUICK) progress.update(policy, { done, left: undefined, perSecond: (done * 1000) / elapsed });
+        }
         const report = await shelf.apply({ fix, approve, onProgress }).finally(progress.stop);
         (json ? printJson : printReport)(report);
         return report.ok;

@@ -9,7 +9,7 @@ function printExplanation({ id, collection, rule, field, stored, deadline, messa
     policy: rule,
     stored: stored && `${field} = ${stored}`,
     deadline: deadline?.utc,
-    local: deadline?.local,
+    local: deadline?.local === deadline?.utc ? undefined : deadline?.local,
   };
   for (const [label, text] of Object.entries(rows)) if (text) print(`${paint('dim', label.padEnd(10))}${plain(text)}`);
   print(`\n${paint('bold', plain(message))}`);

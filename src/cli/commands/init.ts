@@ -25,12 +25,13 @@ function addressFrom(dir: string, store: string): string {
 }
 
 function printDraft(file: string, { policies, guesses, variable }: ConfigDraft): void {
-  const sure = counted(policies.length, 'policy', 'policies');
-  print(
-    `Wrote ${plain(file)}, with ${sure} from native TTL and ${counted(guesses.length, 'guess', 'guesses')} in comments.`,
-  );
+  const parts = [
+    ...(policies.length > 0 ? [`${counted(policies.length, 'policy', 'policies')} from native TTL`] : []),
+    ...(guesses.length > 0 ? [`${counted(guesses.length, 'guess', 'guesses')} in comments`] : []),
+  ];
+  print(`Wrote ${plain(file)}, with ${parts.join(' and ') || 'an example in comments'}.`);
   if (variable) print(`The address holds a password, so it was left out. Set ${variable} to it.`);
-  print('Read the file, then run: shelflife plan');
+  print(`${policies.length > 0 ? 'Read the file' : 'Uncomment the policies that you want'}, then run: shelflife plan`);
 }
 
 export function define(command: Command): void {

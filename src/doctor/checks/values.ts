@@ -91,11 +91,12 @@ export async function checkValues(core: Core, rule: Rule): Promise<Finding[]> {
       );
       const { text, figures } = tally(alike, sample);
       const more = one.atLeast && figures.count > one.count;
+      const effect = one.reason === 'no-field' ? 'has nothing to delete' : 'skips them';
       return {
         code: CODES[one.reason],
         ...judge(rule, one),
         ...about(rule),
-        message: `${one.message}${more ? ` In all they are ${text}.` : ''}${ttl ? ` ${capitalized(ttl.title)} skips them.` : ''}`,
+        message: `${one.message}${more ? ` In all they are ${text}.` : ''}${ttl ? ` ${capitalized(ttl.title)} ${effect}.` : ''}`,
         count: more ? figures.count : one.count,
         estimate: one.atLeast,
         ids: one.ids,
