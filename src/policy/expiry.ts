@@ -2,7 +2,7 @@ import { Context } from 'mingo/core';
 import * as query from 'mingo/operators/query';
 import { Query } from 'mingo/query';
 import type { FieldPolicy } from './policy.ts';
-import { type Problem, readTime } from './time-format.ts';
+import { type Problem, plainNumber, readTime } from './time-format.ts';
 import { type Condition, toFilters } from './where.ts';
 
 const options = { context: Context.init({ query }), scriptEnabled: false };
@@ -13,12 +13,23 @@ export function matchesWhere(where: readonly Condition[], record: unknown): bool
   if (where.length === 0) return true;
   const filter = compiled.get(where) ?? new Query({ $and: toFilters(where) }, options);
   compiled.set(where, filter);
-  return filter.test(typeof record === 'object' && record !== null ? (record as Record<string, unknown>) : {});
+  const plain = where.reduce((whole, { field }) => withPlainNumbers(whole, field.split('.')), record);
+  return filter.test(isObject(plain) ? plain : {});
 }
 
 const isObject = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
 const child = (value: unknown, key: string): unknown =>
   isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+
+/** A database compares numbers by their value, so a decimal 0.00 at the end of `path` must equal 0. */
+function withPlainNumbers(value: unknown, path: readonly string[]): unknown {
+  const [key, ...rest] = path;
+  if (Array.isArray(value)) return value.map((one, at) => withPlainNumbers(one, key === String(at) ? rest : path));
+  if (key === undefined) return plainNumber(value);
+  const inner = child(value, key);
+  const plain = withPlainNumbers(inner, rest);
+  return Object.is(plain, inner) ? value : { ...(value as object), [key]: plain };
+}
 
 /** The value at a dotted path. A key that itself holds the dots, as an SQLite column may, comes first. */
 export function valueAt(record: unknown, field: string): unknown {

@@ -40,9 +40,14 @@ function readDate(value: unknown): number | Problem {
   return typeof toMillis === 'function' && !Number.isNaN(time) ? time : 'type';
 }
 
+/** A number that a driver gives as a bigint or in a class of its own, as a plain one. Anything else stays as it is. */
+export function plainNumber(value: unknown): unknown {
+  const wrapped = typeof value === 'bigint' || BSON_NUMBERS.has((value as Foreign | undefined)?._bsontype);
+  return wrapped ? Number(String(value)) : value;
+}
+
 function readNumber(value: unknown, least: number, most: number, unit: number): number | Problem {
-  const wrapped = typeof value === 'bigint' || BSON_NUMBERS.has((value as Foreign)._bsontype);
-  const number = wrapped ? Number(String(value)) : value;
+  const number = plainNumber(value);
   if (typeof number !== 'number') return 'type';
   if (Number.isNaN(number)) return 'unreadable';
   if (number <= 0 || number >= Number.MAX_SAFE_INTEGER) return 'marker';

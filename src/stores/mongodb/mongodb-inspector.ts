@@ -7,7 +7,6 @@ import type { FieldPolicy } from '../../policy/policy.ts';
 import { LEAST_MILLIS, LEAST_SECONDS, MOST_MILLIS, MOST_SECONDS, readTime } from '../../policy/time-format.ts';
 import { toFilters } from '../../policy/where.ts';
 import { loadPackage } from '../load-package.ts';
-import { matchesOnServer } from './guard/comparable.ts';
 import { MongodbConnection } from './mongodb-connection.ts';
 import { CODES, onCode } from './mongodb-errors.ts';
 import { allOf, pathsTo } from './mongodb-filter.ts';
@@ -77,7 +76,6 @@ async function checkMonitor(connection: MongodbConnection): Promise<Finding[]> {
 export function mongodbInspector(connection: MongodbConnection): Inspector {
   return {
     native: mongodbNative(connection),
-    matches: async (policy, { data }) => matchesOnServer(policy, data),
 
     async databases() {
       if (connection.databaseName !== undefined) return undefined;

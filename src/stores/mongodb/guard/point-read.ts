@@ -1,8 +1,7 @@
 import type { Document, FindOptions } from 'mongodb';
 import type { Core } from '../../../engine/core.ts';
-import { timeOf } from '../../../policy/expiry.ts';
+import { isExpired } from '../../../policy/expiry.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
-import { matchesOnServer } from './comparable.ts';
 import { hide, nowIn } from './hiding.ts';
 import { policiesOf, type Scope } from './scope.ts';
 import { listUniqueIndexes } from './unique-indexes.ts';
@@ -73,11 +72,6 @@ function lackedBy(projection: unknown, policies: readonly FieldPolicy[]): string
   if (!entries.every(leavesNeededWhole)) return undefined;
   const isInclusion = entries.some(([path, value]) => isKept(value) && (path !== '_id' || entries.length === 1));
   return isInclusion ? needed.filter((root) => root !== '_id' && !(root in projection)) : [];
-}
-
-function isExpired(policy: FieldPolicy, record: Document, now: number): boolean {
-  const time = timeOf(policy, record);
-  return typeof time === 'number' && time + policy.keep <= now && matchesOnServer(policy, record);
 }
 
 export async function findOne(scope: Scope, filter: Document = {}, options: FindOptions = {}): Promise<unknown> {

@@ -1,8 +1,8 @@
 import type { Document } from 'mongodb';
+import { matchesWhere } from '../../../policy/expiry.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
 import { StampedField } from '../../../policy/stamped-field.ts';
 import { type Assignment, assignedTo, assignmentsOf, COMPUTED, upserted } from './assignments.ts';
-import { matchesOnServer } from './comparable.ts';
 import type { Write } from './scope.ts';
 import { fieldsOf, hasOperators, seedOf, valuesAt, withValue } from './written-document.ts';
 
@@ -47,7 +47,7 @@ function check(field: StampedField, values: readonly unknown[], matches?: (polic
 /** Checks what a whole record holds in the field, and gives its stamp if it holds nothing. */
 function stampDue(field: StampedField, record: unknown): unknown {
   const values = valuesAt(record, field.path);
-  const matches = (policy: FieldPolicy): boolean => matchesOnServer(policy, record);
+  const matches = (policy: FieldPolicy): boolean => matchesWhere(policy.where, fieldsOf(record));
   check(field, values, matches);
   return values.every((value) => value === undefined) ? field.stamp(matches) : undefined;
 }
