@@ -70,6 +70,16 @@ it('plan points out a misspelt field, and apply says how expired records go', as
   expect(stdout).not.toContain('no-field');
 });
 
+it('pause names a TTL index that goes on deleting', async () => {
+  const db = await open('mongodb');
+  await db.client.collection('codes').createIndex({ at: 1 }, { expireAfterSeconds: 0 });
+  const cwd = project({ store: db.url, policies: { codes: { expireAt: 'at', native: true } } });
+  expect(await command(['pause', 'codes'], { cwd })).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/is paused[\s\S]*at_1 goes on deleting[\s\S]*dropIndex/),
+  });
+});
+
 it('explain compares a decimal in `where` as the server does', async () => {
   const db = await open('mongodb');
   await db.put('bills', { paid: { due: new Decimal128('0.00'), at: ago(DAY) } });
