@@ -22,15 +22,19 @@ function toConditions(where: PolicyConfig['where'] = {}): Condition[] {
   });
 }
 
-const LATER_EVENT =
-  /delet|remov|trash|archiv|clos|cancel|complet|finish|done|resolv|revok|disabl|deactiv|process|deliver|consum|(^|[._])(end|read|used)/i;
+const STARTS = new RegExp(
+  '^((date|gmt|first|last)?(creat(ed?|ion)|insert(ed)?|added|made|issued|received|recorded|occurred|posted|logged|' +
+    'start(ed)?|since|seen|touched|updated?|modified)|last(active|activity|access(ed)?))(at|on|date|time|ts)?$|' +
+    '^(at|ts|[cm]?time|timestamp|date|创建时间|更新时间)$',
+);
 
 /**
- * Whether the absence of `since` says that something has not happened yet, as with a soft delete. Stamping such a
- * field would start the clock on every live record, while a wrong guess here only keeps data, and is reported.
+ * Whether each record is sure to have its `since` from the first. A field such as `shippedAt` is absent until something
+ * has happened, and a stamp would start the clock on a live record. Leaving one out only keeps data, and is reported.
  */
-function marksLaterEvent({ since, where = {} }: PolicyConfig): boolean {
-  return since !== undefined && (Object.hasOwn(where, since) || LATER_EVENT.test(since));
+function marksStart(since: string, where: object = {}): boolean {
+  const name = since.slice(since.lastIndexOf('.') + 1).replace(/[\s_-]/g, '');
+  return !Object.hasOwn(where, since) && STARTS.test(name.toLowerCase());
 }
 
 function toLinks(links: readonly CascadeConfig[] = []): CascadeLink[] {
@@ -73,7 +77,7 @@ function build(name: string, config: PolicyConfig, dialect: Dialect, baseDir: st
     mode: config.expireAt === undefined ? 'since' : 'expireAt',
     arrays: format === 'date' && dialect.arrays === true,
     where: toConditions(config.where),
-    stamp: config.stamp ?? !marksLaterEvent(config),
+    stamp: config.stamp ?? (config.since === undefined || marksStart(config.since, config.where)),
     ttl: parse('ttl', config.ttl, parseLifetime),
     endOf: config.endOf,
     native: config.native ?? false,

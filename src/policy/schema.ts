@@ -44,7 +44,7 @@ const policy = z
     format: z.enum(FORMATS).describe('How the field is stored.'),
     where: z.record(text, z.union([scalar, operators])).describe('Only matching records expire.'),
     ttl: duration('The lifetime of a record that is written through shelflife without a deadline.'),
-    stamp: z.boolean().describe('Whether a write through shelflife that lacks the `since` field gets the time.'),
+    stamp: z.boolean().describe('Whether a write through a guard that lacks the `since` field gets the time.'),
     endOf: z.enum(PERIODS).describe('Round a stamped deadline up to the end of this period.'),
     timeZone: text.describe('The zone of `endOf`, `window`, partition names and text with no zone.'),
     partitions: text.describe('A name pattern with {yyyy} {MM} {dd} {HH} {millis} or {seconds}. Needs `keep`.'),

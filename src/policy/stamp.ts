@@ -5,7 +5,12 @@ import { formatThatFits, isWritable, readTime, writeTime } from './time-format.t
 
 /** What a write at `now` that lacks the policy's field gets in it: a start, a deadline, or nothing. */
 export function stampFor(policy: FieldPolicy, now: number): Date | number | string | undefined {
-  if (!policy.stamp || !isWritable(policy.format)) return undefined;
+  return policy.stamp ? ownStampFor(policy, now) : undefined;
+}
+
+/** The stamp of a record that is shelflife's own, whose field nobody else would ever set. */
+export function ownStampFor(policy: FieldPolicy, now: number): Date | number | string | undefined {
+  if (!isWritable(policy.format)) return undefined;
   if (policy.mode === 'since') return writeTime(now, policy.format);
   return policy.ttl && writeTime(deadlineAfter(now, policy.ttl, policy), policy.format);
 }

@@ -2,7 +2,7 @@ import { deadlineAfter } from '../policy/deadline.ts';
 import { type Lifetime, parseLifetime } from '../policy/duration.ts';
 import { ShelflifeError } from '../policy/error.ts';
 import type { FieldPolicy } from '../policy/policy.ts';
-import { stampFor } from '../policy/stamp.ts';
+import { ownStampFor } from '../policy/stamp.ts';
 import { LEAST_MILLIS, MOST_MILLIS, type WritableFormat, writeTime } from '../policy/time-format.ts';
 
 /** When a record expires. With neither, its policy decides. */
@@ -41,7 +41,7 @@ export function stamperOf({ ttl, at }: Expiry): Stamper {
     const deadline = at instanceof Date || typeof at === 'number' ? Math.ceil(Number(at)) : Number.NaN;
     return (policy) => timeFor(policy, deadline);
   }
-  if (ttl === undefined) return stampFor;
+  if (ttl === undefined) return ownStampFor;
   const lifetime = lifetimeOf(ttl);
   return (policy, now) => timeFor(policy, deadlineAfter(now, lifetime, policy));
 }

@@ -39,7 +39,7 @@ class PolicyRecords<T> implements Records<T> {
 
   get hasLifetime(): boolean {
     const policy = this.#core.policy(this.#name);
-    return policy.kind === 'field' && policy.stamp && (policy.mode === 'since' || policy.ttl !== undefined);
+    return policy.kind === 'field' && (policy.mode === 'since' || policy.ttl !== undefined);
   }
 
   async get(id: string): Promise<T | undefined> {

@@ -90,8 +90,12 @@ it.each([
 
 it('does not stamp a start whose absence means "not yet"', () => {
   const stamp = (config) => stampFor(policy({ keep: '1d', ...config }), NOON);
-  expect(stamp({ since: 'createdAt' })).toEqual(new Date(NOON));
-  expect(stamp({ since: 'deletedAt' })).toBeUndefined();
+  for (const since of ['createdAt', 'meta.created_at', 'gmt_create', 'lastSeen', 'at', '创建时间']) {
+    expect(stamp({ since }), since).toEqual(new Date(NOON));
+  }
+  for (const since of ['deletedAt', 'shippedAt', 'paid_at', 'created.bannedAt', 'restartedAt', '删除时间']) {
+    expect(stamp({ since }), since).toBeUndefined();
+  }
   expect(stamp({ since: 'at', where: { at: { $ne: null } } })).toBeUndefined();
   expect(stamp({ since: 'closedAt', stamp: true })).toEqual(new Date(NOON));
 });

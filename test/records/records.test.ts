@@ -27,29 +27,25 @@ describe.each(stores)('records on $name', (harness) => {
     expect(await stored()).toBe(1);
   });
 
-  test.each([{}, { format: 'seconds' }, { format: 'iso' }, { expireAt: 'meta.at' }, { since: 'at', keep: '5m' }])(
-    'deadlines are set, moved and removed under %j',
-    async (policy) => {
-      const { records, clock } = await openRecords(harness, policy);
-      const minutesLeft = async () => (await records.ttl('a')) / MINUTE;
-      await records.set('a', 1);
-      clock.advance('3m');
-      expect([await minutesLeft(), await records.touch('a'), await minutesLeft()]).toEqual([2, true, 5]);
-      expect([await records.expire('a', '1h'), await records.touch('a'), await minutesLeft()]).toEqual([
-        true,
-        true,
-        60,
-      ]);
-      expect([await records.persist('a'), await records.touch('a'), await minutesLeft()]).toEqual([
-        true,
-        true,
-        Infinity,
-      ]);
-      await records.set('a', 2, { at: new Date(NOW + 10 * MINUTE) });
-      expect(await minutesLeft()).toBe(7);
-      expect([await records.expire('a', '0s'), await records.get('a')]).toEqual([true, undefined]);
-    },
-  );
+  test.each([
+    {},
+    { format: 'seconds' },
+    { format: 'iso' },
+    { expireAt: 'meta.at' },
+    { since: 'at', keep: '5m' },
+    { since: 'at', keep: '5m', stamp: false },
+  ])('deadlines are set, moved and removed under %j', async (policy) => {
+    const { records, clock } = await openRecords(harness, policy);
+    const minutesLeft = async () => (await records.ttl('a')) / MINUTE;
+    await records.set('a', 1);
+    clock.advance('3m');
+    expect([await minutesLeft(), await records.touch('a'), await minutesLeft()]).toEqual([2, true, 5]);
+    expect([await records.expire('a', '1h'), await records.touch('a'), await minutesLeft()]).toEqual([true, true, 60]);
+    expect([await records.persist('a'), await records.touch('a'), await minutesLeft()]).toEqual([true, true, Infinity]);
+    await records.set('a', 2, { at: new Date(NOW + 10 * MINUTE) });
+    expect(await minutesLeft()).toBe(7);
+    expect([await records.expire('a', '0s'), await records.get('a')]).toEqual([true, undefined]);
+  });
 
   test('of many racers on two shelves, one takes a record and one claims an id, also an expired one', async () => {
     const { records, another, clock } = await openRecords(harness);
