@@ -3,6 +3,7 @@ import { pruneArchive } from '../../archive/prune.ts';
 import { MINUTE } from '../../policy/duration.ts';
 import { ShelflifeError, toShelflifeError } from '../../policy/error.ts';
 import type { Policy } from '../../policy/policy.ts';
+import { unlessAborted } from '../waiting.ts';
 import { counted, shellWord } from '../wording.ts';
 import { Delivery } from './delivery.ts';
 import { batches, type Head } from './entry.ts';
@@ -54,7 +55,6 @@ export class RunningCourier {
   async drain(signal: AbortSignal): Promise<void> {
     const { view } = this.#outbox;
     const either = AbortSignal.any([signal, this.#stop.signal]);
-    const aborted = new Promise((resolve) => either.addEventListener('abort', resolve));
     const work = async (): Promise<void> => {
       await view.refresh();
       await this.#inTurn(async () => this.#hurry());
@@ -69,7 +69,10 @@ export class RunningCourier {
         if (inDoubt) await view.refresh();
       }
     };
-    await Promise.race([work(), aborted]);
+    // Node keeps a combined signal for as long as it has a listener, so the wait must take its own away.
+    await unlessAborted(work(), either).catch((error: unknown) => {
+      if (!either.aborted) throw error;
+    });
     const failure = this.#parked ?? this.trouble;
     this.#parked = undefined;
     if (failure && !signal.aborted) throw failure;

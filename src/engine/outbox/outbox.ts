@@ -67,15 +67,17 @@ export function createOutbox(core: Core): Outbox {
   const open = async (name: string): Promise<PolicyOutbox> =>
     (await import('./policy-outbox.ts')).openOutbox(core, name);
 
+  // Apart from `share`, whose variables would chain each courier to all those before it.
+  async function start(policy: Policy, after: Promise<void> | undefined): Promise<RunningCourier> {
+    await after;
+    const [{ RunningCourier }, outbox] = await Promise.all([import('./courier.ts'), open(policy.name)]);
+    return new RunningCourier(outbox, policy, () => handlersOf(policy.name));
+  }
+
   function share(policy: Policy): Shared {
     const before = couriers.get(policy.name);
     if (before && before.users > 0) return before;
-    const start = async (): Promise<RunningCourier> => {
-      await before?.stopped;
-      const [{ RunningCourier }, outbox] = await Promise.all([import('./courier.ts'), open(policy.name)]);
-      return new RunningCourier(outbox, policy, () => handlersOf(policy.name));
-    };
-    const shared = { users: 0, running: start() };
+    const shared = { users: 0, running: start(policy, before?.stopped) };
     couriers.set(policy.name, shared);
     return shared;
   }
