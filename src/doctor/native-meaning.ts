@@ -25,6 +25,7 @@ export function asPolicy(ttl: NativeTtl, dialect: Dialect): FieldPolicy {
     textZone: undefined,
     native: true,
     stamp: false,
+    expected: false,
     cleanOnWrite: false,
     ttl: undefined,
     endOf: undefined,

@@ -34,7 +34,7 @@ function word({ reason, fits }: Group, field: string, format: Format): [what: st
   }
 }
 
-function noField({ field, stamp }: FieldPolicy, { suspects, otherFields = [] }: Probe): Stuck {
+function noField({ field, expected }: FieldPolicy, { suspects, otherFields = [] }: Probe): Stuck {
   const meant = nearest(field, otherFields);
   const known = otherFields.length > 0 ? ` They have: ${otherFields.slice(0, 12).join(', ')}.` : '';
   return {
@@ -43,7 +43,7 @@ function noField({ field, stamp }: FieldPolicy, { suspects, otherFields = [] }: 
     atLeast: suspects.length === 0 || suspects.some(({ atLeast }) => atLeast),
     ids: suspects.flatMap(({ ids }) => ids).slice(0, EXAMPLES),
     // A field such as deletedAt is on no record until something has been deleted.
-    attention: stamp || meant !== undefined,
+    attention: expected || meant !== undefined,
     message: `No record has the field "${field}", so nothing can expire.`,
     hint: meant ? `Did you mean "${meant}"?` : `Name the field that holds the time.${known}`,
   };

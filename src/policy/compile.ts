@@ -6,6 +6,7 @@ import { parsePattern } from './partition-pattern.ts';
 import { type CascadeLink, type Dialect, type Policy, targetOf } from './policy.ts';
 import { checkCombination } from './rules.ts';
 import type { CascadeConfig, PolicyConfig } from './schema.ts';
+import { presenceOf } from './start-name.ts';
 import type { Format } from './time-format.ts';
 import { parseTimeZone } from './time-zone.ts';
 import type { Condition } from './where.ts';
@@ -20,21 +21,6 @@ function toConditions(where: PolicyConfig['where'] = {}): Condition[] {
     const tests = typeof test === 'object' && test !== null && !(test instanceof Date) ? test : { $eq: test };
     return Object.entries(tests).map(([operator, value]) => ({ field, operator, value }) as Condition);
   });
-}
-
-const STARTS = new RegExp(
-  '^((date|gmt|first|last)?(creat(ed?|ion)|insert(ed)?|added|made|issued|received|recorded|occurred|posted|logged|' +
-    'start(ed)?|since|seen|touched|updated?|modified)|last(active|activity|access(ed)?))(at|on|date|time|ts)?$|' +
-    '^(at|ts|[cm]?time|timestamp|date|创建时间|更新时间)$',
-);
-
-/**
- * Whether each record is sure to have its `since` from the first. A field such as `shippedAt` is absent until something
- * has happened, and a stamp would start the clock on a live record. Leaving one out only keeps data, and is reported.
- */
-function marksStart(since: string, where: object = {}): boolean {
-  const name = since.slice(since.lastIndexOf('.') + 1).replace(/[\s_-]/g, '');
-  return !Object.hasOwn(where, since) && STARTS.test(name.toLowerCase());
 }
 
 function toLinks(links: readonly CascadeConfig[] = []): CascadeLink[] {
@@ -77,7 +63,7 @@ function build(name: string, config: PolicyConfig, dialect: Dialect, baseDir: st
     mode: config.expireAt === undefined ? 'since' : 'expireAt',
     arrays: format === 'date' && dialect.arrays === true,
     where: toConditions(config.where),
-    stamp: config.stamp ?? (config.since === undefined || marksStart(config.since, config.where)),
+    ...presenceOf(config),
     ttl: parse('ttl', config.ttl, parseLifetime),
     endOf: config.endOf,
     native: config.native ?? false,

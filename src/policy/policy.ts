@@ -41,8 +41,10 @@ export interface FieldPolicy extends BasePolicy {
   readonly arrays: boolean;
   /** All of these must match. */
   readonly where: readonly Condition[];
-  /** Whether a write that lacks the field may get a time in it. */
+  /** Whether a write through a guard that lacks the field may get a time in it. */
   readonly stamp: boolean;
+  /** Whether it is a fault if no record has the field. */
+  readonly expected: boolean;
   readonly ttl: Lifetime | undefined;
   readonly endOf: Period | undefined;
   readonly native: boolean;

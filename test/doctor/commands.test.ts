@@ -70,6 +70,16 @@ it('plan points out a misspelt field, and apply says how expired records go', as
   expect(stdout).not.toContain('no-field');
 });
 
+it.each([
+  ['loginTime', ['no-field']],
+  ['deletedAt', []],
+])('plan on a %s that no record has reports %j', async (since, codes) => {
+  const db = await open('mongodb');
+  await db.put('visits', { one: { page: '/' } });
+  const { problems } = await db.shelf({ visits: { since, keep: '1d' } }).plan();
+  expect(problems.map(({ code }) => code)).toEqual(codes);
+});
+
 it('pause names a TTL index that goes on deleting', async () => {
   const db = await open('mongodb');
   await db.client.collection('codes').createIndex({ at: 1 }, { expireAfterSeconds: 0 });
