@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig(({ mode }) => {
-  const slow = mode === 'slow' || Boolean(process.env.SHELFLIFE_SLOW);
+  const slow = mode === 'slow';
   return {
     test: {
       include: [slow ? 'test/slow/**/*.slow.ts' : 'test/**/*.test.ts'],

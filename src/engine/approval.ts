@@ -1,5 +1,6 @@
 import { describePolicy } from '../policy/describe.ts';
-import { fingerprintOf, formOf, keepsAsLong, type PolicyForm } from '../policy/form.ts';
+import { formatDuration } from '../policy/duration.ts';
+import { fingerprintOf, formOf, keepsAsLong, type PolicyForm, shortensArchive } from '../policy/form.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isLive } from './lease.ts';
 import type { PolicyEntry } from './ledger.ts';
@@ -100,11 +101,12 @@ export class Approvals {
     const former = entry.superseded?.includes(fingerprint) === true && !this.#edits.has(fingerprint);
     const superseded = overtaken || (former && (!longer || (await this.hasRival(policy))));
     const bigIndex = index !== undefined && index.records >= HARMLESS_INDEX;
-    if (!superseded && (longer || (!bigIndex && (await this.#isSmall(policy))))) {
+    const prunes = previous !== undefined && shortensArchive(formOf(policy), previous);
+    if (!superseded && !prunes && (longer || (!bigIndex && (await this.#isSmall(policy))))) {
       return { verdict: 'harmless', previous, index };
     }
     holding?.();
-    const hold = await this.#explain(policy, superseded, bigIndex ? index : undefined);
+    const hold = await this.#explain(policy, { superseded, prunes }, bigIndex ? index : undefined);
     return { verdict: 'held', previous, index, hold };
   }
 
@@ -113,7 +115,11 @@ export class Approvals {
     return count + children <= HARMLESS_RECORDS;
   }
 
-  async #explain(policy: Policy, superseded: boolean, index: MissingIndex | undefined): Promise<Hold> {
+  async #explain(
+    policy: Policy,
+    { superseded, prunes }: { superseded: boolean; prunes: boolean },
+    index: MissingIndex | undefined,
+  ): Promise<Hold> {
     const [{ count, children }, size] = await Promise.all([
       this.#core.wouldRemove(policy, Number.POSITIVE_INFINITY),
       this.#core.sweeper(policy).size(),
@@ -123,6 +129,7 @@ export class Approvals {
       `would remove ${counted(count)}${share === undefined ? '' : ` (${Math.round(share * 100)}%)`} at once`,
       ...(children > 0 ? [`${counted(children, 'child', 'children')} with them`] : []),
       ...(index ? [`needs the index ${index.description}, over ${counted(index.records)}`] : []),
+      ...(prunes ? [`would delete archive files older than ${formatDuration(policy.archive?.keep ?? 0)}`] : []),
     ].join(', and ');
     const fingerprint = fingerprintOf(policy);
     const how = `${HOW}; in code, pass approve: ['${fingerprint}'].`;

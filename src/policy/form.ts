@@ -17,6 +17,8 @@ export interface PolicyForm {
   readonly cascade: readonly string[];
   /** Where a copy of each removed record goes. */
   readonly copies: readonly ('archive' | 'webhook')[];
+  /** How long archive files are kept, if they ever go. */
+  readonly archiveKeep: number | null;
 }
 
 function linkPaths(links: readonly CascadeLink[], above: readonly string[]): string[] {
@@ -30,7 +32,13 @@ const exact = (value: unknown): unknown => (value instanceof Date ? { $date: val
 
 export function formOf(policy: Policy): PolicyForm {
   const copies = (['archive', 'webhook'] as const).filter((copy) => policy[copy]);
-  const base = { kind: policy.kind, target: targetOf(policy), keep: policy.keep, copies };
+  const base = {
+    kind: policy.kind,
+    target: targetOf(policy),
+    keep: policy.keep,
+    copies,
+    archiveKeep: policy.archive?.keep ?? null,
+  };
   if (policy.kind === 'partitions') {
     return { ...base, field: null, format: null, zone: policy.timeZone, where: [], cascade: [] };
   }
@@ -53,8 +61,20 @@ const fingerprints = new WeakMap<Policy, string>();
 export function fingerprintOf(policy: Policy): string {
   let fingerprint = fingerprints.get(policy);
   if (fingerprint === undefined) {
-    const { kind, target, field, format, zone, keep, where, cascade, copies } = formOf(policy);
-    const text = JSON.stringify([policy.name, kind, target, field, format, zone, keep, where, cascade, copies]);
+    const { kind, target, field, format, zone, keep, where, cascade, copies, archiveKeep } = formOf(policy);
+    const text = JSON.stringify([
+      policy.name,
+      kind,
+      target,
+      field,
+      format,
+      zone,
+      keep,
+      where,
+      cascade,
+      copies,
+      archiveKeep,
+    ]);
     fingerprint = createHash('sha256').update(text).digest('hex').slice(0, 12);
     fingerprints.set(policy, fingerprint);
   }
@@ -79,6 +99,11 @@ function sparesAsMany(next: readonly string[], before: readonly string[]): boole
   );
 }
 
+/** Whether `next` deletes archive files that `before` would have kept. */
+export function shortensArchive(next: PolicyForm, before: PolicyForm): boolean {
+  return before.copies.includes('archive') && (next.archiveKeep ?? Infinity) < (before.archiveKeep ?? Infinity);
+}
+
 /** Whether `next` can never lose a record that `before` would have kept. */
 export function keepsAsLong(next: PolicyForm, before: PolicyForm): boolean {
   return (
@@ -86,6 +111,7 @@ export function keepsAsLong(next: PolicyForm, before: PolicyForm): boolean {
     next.keep >= before.keep &&
     sparesAsMany(next.where, before.where) &&
     within(next.cascade, before.cascade) &&
-    within(before.copies, next.copies)
+    within(before.copies, next.copies) &&
+    !shortensArchive(next, before)
   );
 }

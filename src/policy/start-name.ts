@@ -2,8 +2,8 @@ import type { FieldPolicy } from './policy.ts';
 import type { PolicyConfig } from './schema.ts';
 
 const START = new RegExp(
-  '^((date|gmt|first|last)?(creat(ed?|ion)|insert(ed)?|added|made|issued|received|recorded|occurred|posted|logged|' +
-    'start(ed)?|since|seen|touched|updated?|modified)|last(active|activity|access(ed)?))(at|on|date|time|ts)?$|' +
+  '^((date|gmt|first|last)?(creat(ed?|ion)|insert(ed)?|added|made|issued|received|recorded|occurred|logged|' +
+    'since|touched|updated?|modified)|last(seen|active|activity|access(ed)?))(at|on|date|time|ts)?$|' +
     '^(at|ts|[cm]?time|timestamp|date|创建时间|更新时间)$',
   'i',
 );

@@ -4,6 +4,7 @@ import { Throttle } from '../../src/engine/throttle.ts';
 import { ShelflifeError } from '../../src/index.ts';
 import { coreOf } from '../../src/shelflife.ts';
 import { manualClock } from '../../src/testing/index.ts';
+import { tempDir } from '../support/command.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
 import { harness } from '../support/sqlite-harness.ts';
 
@@ -54,6 +55,15 @@ describe('the brake', () => {
     });
     expect((await keeping('1h').sweep({ approve: true })).removed).toBe(1);
     expect((await keeping('2h').sweep()).ok).toBe(true);
+  });
+
+  it('holds a shorter archive, however few records are due', async () => {
+    const db = await withBacklog(1);
+    const dir = tempDir();
+    const sweep = async (keep) =>
+      (await db.shelf({ codes: { expireAt: 'at', archive: { dir, keep } } }).sweep()).policies[0];
+    expect([(await sweep('30d')).state, (await sweep('365d')).state]).toEqual(['done', 'done']);
+    expect((await sweep('1d')).hold.message).toContain('archive files older than 1d');
   });
 
   it('applies to update, where going back is an edit like any other', async () => {

@@ -93,7 +93,7 @@ it('does not stamp a start whose absence means "not yet"', () => {
   for (const since of ['createdAt', 'meta.created_at', 'gmt_create', 'lastSeen', 'at', '创建时间']) {
     expect(stamp({ since }), since).toEqual(new Date(NOON));
   }
-  for (const since of ['deletedAt', 'shippedAt', 'paid_at', 'created.bannedAt', 'restartedAt', '删除时间']) {
+  for (const since of ['deletedAt', 'shippedAt', 'paid_at', 'created.bannedAt', 'startedAt', 'seenAt', '删除时间']) {
     expect(stamp({ since }), since).toBeUndefined();
   }
   expect(stamp({ since: 'at', where: { at: { $ne: null } } })).toBeUndefined();
