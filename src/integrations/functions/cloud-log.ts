@@ -1,7 +1,8 @@
-import { type LogSeverity, write } from 'firebase-functions/logger';
+import type { LogSeverity } from 'firebase-functions/logger';
 import type { PolicyReport, SweepReport } from '../../engine/report.ts';
 import { counted } from '../../engine/wording.ts';
 import { formatDuration } from '../../policy/duration.ts';
+import { loadPackage } from '../../stores/load-package.ts';
 
 interface Said {
   readonly message: string;
@@ -12,7 +13,11 @@ export const sentence = ({ message, hint }: Said): string => (hint ? `${message}
 
 /** One line of JSON, as Cloud Logging reads it. No entry holds the contents or the id of a record. */
 export function log(severity: LogSeverity, message: string, fields: object): void {
-  write({ severity, message, ...fields });
+  loadPackage<typeof import('firebase-functions/logger')>('firebase-functions/logger').write({
+    severity,
+    message,
+    ...fields,
+  });
 }
 
 function logPolicy(report: PolicyReport, dryRun: boolean): void {

@@ -1,4 +1,4 @@
-import { onSchedule, type ScheduleFunction, type ScheduleOptions } from 'firebase-functions/v2/scheduler';
+import type { ScheduleFunction, ScheduleOptions } from 'firebase-functions/v2/scheduler';
 import type { Approve } from '../../engine/approval.ts';
 import type { ExpireHandler } from '../../engine/outbox/outbox.ts';
 import type { SweepReport } from '../../engine/report.ts';
@@ -127,6 +127,9 @@ export function scheduledSweep<const Name extends string>(options: ScheduledSwee
     }
   }
 
+  const { onSchedule } = loadPackage<typeof import('firebase-functions/v2/scheduler')>(
+    'firebase-functions/v2/scheduler',
+  );
   return onSchedule({ ...schedule, timeoutSeconds }, async () => {
     const report = await sweep().catch((cause: unknown) => {
       // Cloud Functions logs only the message of what is thrown.
