@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { defineInt } from 'firebase-functions/params';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { scheduledSweep } from '../../src/integrations/functions/index.ts';
@@ -5,8 +6,9 @@ import { openFirestoreFixture } from '../support/firestore-harness.ts';
 import { harness as rtdb } from '../support/rtdb-harness.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
 
-const logged = vi.hoisted(() => []);
-vi.mock('firebase-functions/logger', () => ({ write: (entry) => logged.push(entry) }));
+const logged = [];
+const logger = createRequire(import.meta.url)('firebase-functions/logger');
+vi.spyOn(logger, 'write').mockImplementation((entry) => logged.push(entry));
 beforeEach(() => void logged.splice(0));
 
 const firestore = { name: 'firestore', open: () => openFirestoreFixture() };
