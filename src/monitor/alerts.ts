@@ -30,7 +30,7 @@ export function sendAlerts(core: Core, config: AlertsConfig, settle: number = SE
   const onState = (event: EventMap['state']): void => {
     const before = states.get(event.policy);
     states.set(event.policy, event);
-    if (event.state !== 'failed') outage.noteWork();
+    outage.noteState(event);
     worker.see(event.policy, fromState(event, before));
   };
 

@@ -1,39 +1,41 @@
 import type { Core } from '../../engine/core.ts';
+import type { EventMap } from '../../engine/events.ts';
 import { Ledger } from '../../engine/ledger.ts';
 import { MINUTE } from '../../policy/duration.ts';
 import { hostState } from './host-state.ts';
 import { type Book, type Condition, record, type Sender } from './incident.ts';
 
-/** A lease runs out in an outage, so having held it this shortly before counts. */
-const LEASE_MEMORY = 2 * MINUTE;
 /** The worker that should speak may be gone too, so after this long the others do. */
 const SPEAK_ANYWAY = 15 * MINUTE;
 const PROBE_KEY = 'alert-probe';
 
 /**
  * The incident of a database that cannot be used, which the host keeps in its place. Workers on other hosts cannot
- * be asked, so they go by what they knew before: the one that had the first policy speaks. So does a process that
- * has never worked on the database, and cannot know of any other.
+ * be asked, so they go by what they knew before: the one that had the first policy speaks, or all if none had.
+ * So does a process that has never worked on the database, and cannot know of any other.
  */
 export class Outage {
   readonly #core: Core;
   readonly #book: Book;
   #current: { condition: Condition; since: number } | undefined;
   #hasWorked = false;
-  #ledUntil = Number.NEGATIVE_INFINITY;
+  /** A worker gives up a lease only by writing so, and therefore keeps this through an outage. */
+  #leads = false;
+  #leaderless = false;
 
   constructor(core: Core) {
     this.#core = core;
     this.#book = { ledger: new Ledger(hostState()), key: core.store.label, now: Date.now };
   }
 
-  noteWork(): void {
+  noteState({ policy, state }: EventMap['state']): void {
+    if (state === 'failed') return;
     this.#hasWorked = true;
+    if (this.#isFirst(policy)) this.#leaderless = state === 'paused' || state === 'held';
   }
 
   noteLease(policy: string, held: boolean): void {
-    if (policy !== this.#core.policies()[0]?.name) return;
-    this.#ledUntil = held ? Number.POSITIVE_INFINITY : performance.now();
+    if (this.#isFirst(policy)) this.#leads = held;
   }
 
   /** Takes a failure as a sign of an outage, for `update` to confirm. */
@@ -49,11 +51,13 @@ export class Outage {
     if (isUp || !current) return record(this.#book, isUp ? { failed: null } : {}, sender);
 
     const speaks =
-      !this.#hasWorked ||
-      this.#ledUntil > current.since - LEASE_MEMORY ||
-      performance.now() - current.since > SPEAK_ANYWAY;
+      !this.#hasWorked || this.#leads || this.#leaderless || performance.now() - current.since > SPEAK_ANYWAY;
     if (speaks) await record(this.#book, { failed: current.condition }, sender);
     return false;
+  }
+
+  #isFirst(policy: string): boolean {
+    return policy === this.#core.policies()[0]?.name;
   }
 
   /** A database with a full disk, or a user who has lost a role, still answers reads. */
