@@ -2,7 +2,6 @@
 // A file's default export is `async (report) => {}`; it calls `report(row)` for each figure.
 import { readdirSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
-import Table from 'cli-table3';
 
 const wanted = process.argv.slice(2);
 const files = readdirSync(new URL('.', import.meta.url))
@@ -34,11 +33,7 @@ console.log(
 );
 for (const file of files) {
   console.log(`\n${file.replace('.bench.js', '')}`);
-  const table = new Table({
-    head: ['', 'shelflife', 'peer', 'ratio', 'goal'],
-    style: { head: [], border: [], compact: true },
-  });
   const { default: run } = await import(`./${file}`);
-  await run((row) => table.push(toCells(row)));
-  console.log(table.toString());
+  // Each row is printed as it comes, since a file can take minutes.
+  await run((row) => console.log(`  ${toCells(row).filter(Boolean).join(' | ')}`));
 }

@@ -103,11 +103,13 @@ export class Duty {
         const trouble = toTrouble(error);
         // An application that has just started may be about to create its collection.
         const absent = trouble.code === 'NO_COLLECTION' || trouble.code === 'NO_DATABASE';
-        if (trouble.message !== reported && !(absent && failures < 3)) {
+        // Another worker may still be building the index.
+        const blip = failures === 0 && this.state === 'active' && trouble.code === 'NO_INDEX';
+        if (trouble.message !== reported && !blip && !(absent && failures < 3)) {
           reported = trouble.message;
           this.#core.fail(this.policy.name, error);
         }
-        this.#enter(trouble.code === 'OUTBOX_FULL' ? 'blocked' : 'failed', trouble);
+        if (!blip) this.#enter(trouble.code === 'OUTBOX_FULL' ? 'blocked' : 'failed', trouble);
         // The collection or its index may be what has gone.
         this.#checked = false;
         this.#core.unprepare(this.policy);

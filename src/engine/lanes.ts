@@ -1,8 +1,9 @@
 /** Further steps in flight must raise the throughput this many times over, or they only crowd out the application. */
 const WORTHWHILE = 1.45;
-/** Steps that run together share unevenly, so this many are averaged. */
-const SAMPLE = 4;
-const FIRST_RETRY = 15_000;
+/** Steps that run together share unevenly and meet stalls, so this many are averaged. */
+const SAMPLE = 8;
+/** A stall looks like a busy database, so the first retry comes soon. */
+const FIRST_RETRY = 5000;
 const LONGEST_RETRY = 300_000;
 
 /**
@@ -54,9 +55,13 @@ export class Lanes {
     if (company < 1.8 || this.open === 1) return;
     this.#together = [...this.#together.slice(1 - SAMPLE), msEach / company];
     const together = this.#together.reduce((sum, one) => sum + one) / SAMPLE;
-    if (this.#together.length < SAMPLE || this.#alone / together >= WORTHWHILE) return;
+    if (this.#together.length < SAMPLE) return;
+    if (this.#alone / together >= WORTHWHILE) {
+      this.#retry = FIRST_RETRY;
+      return;
+    }
     this.#closedUntil = this.#now() + this.#retry;
-    this.#retry = Math.min(2 * this.#retry, LONGEST_RETRY);
+    this.#retry = Math.min(4 * this.#retry, LONGEST_RETRY);
     this.#together = [];
   }
 }

@@ -7,7 +7,7 @@ function simulate() {
   const lanes = new Lanes(3, () => time);
   const round = (steps, cores) => {
     const leaving = Array.from({ length: steps }, () => lanes.enter());
-    time += 4000 * Math.max(1, steps / cores);
+    time += 1300 * Math.max(1, steps / cores);
     for (const leave of leaving) leave(1000);
     return steps;
   };
@@ -21,6 +21,6 @@ it('keeps several steps in flight while they go faster together', () => {
 
 it('leaves one on a busy database, and tries again later', () => {
   const rounds = simulate();
-  expect(rounds(4, 1.2)).toEqual([3, 3, 1, 1]);
+  expect(rounds(5, 1.2)).toEqual([3, 3, 3, 1, 1]);
   expect(rounds(5, 2)).toEqual([1, 1, 3, 3, 3]);
 });
