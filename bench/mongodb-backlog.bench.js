@@ -10,8 +10,7 @@ import { byMonitor, isWanted, scaled, seed, timed, withServer } from './mongodb/
 import { inTempDir } from './sqlite/tables.js';
 
 const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
-// Not maxRSS, which a child on Linux inherits from its parent.
-const PRINT_PEAK = `data:text/javascript,import fs from "node:fs";process.on("exit",()=>console.error(fs.readFileSync("/proc/self/status","utf8")))`;
+const PRINT_PEAK = new URL('peak.js', import.meta.url).href;
 const DEBUG = { level: 'debug' };
 
 const CASES = [
@@ -64,7 +63,7 @@ async function peakMemory(db, store, count) {
     writeFileSync(join(cwd, 'shelflife.yaml'), JSON.stringify({ store, policies: { events: { expireAt: 'at' } } }));
     const args = ['--import', PRINT_PEAK, MAIN, 'sweep', '--yes'];
     const { stderr } = await promisify(execFile)(process.execPath, args, { cwd });
-    return /VmHWM:\s+(\d+)/.exec(stderr)[1] / 1024;
+    return /peak (\d+)/.exec(stderr)[1] / 1024;
   });
 }
 

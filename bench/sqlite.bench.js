@@ -15,7 +15,7 @@ import { inTempDir, seed } from './sqlite/tables.js';
 
 const MILLION = 1_000_000 * Number(process.env.SCALE ?? 1);
 const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
-const PRINT_PEAK = 'data:text/javascript,process.on("exit",()=>console.error("peak",process.resourceUsage().maxRSS))';
+const PRINT_PEAK = new URL('peak.js', import.meta.url).href;
 
 const CASES = [
   { name: 'indexed', rows: MILLION, expired: MILLION, indexes: ['expires_at'], peers: true },
