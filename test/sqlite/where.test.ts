@@ -25,11 +25,11 @@ async function survivors(type, cells, where) {
   const stored = db.prepare('SELECT value FROM t').pluck().all();
   const shelf = shelflife({ store: sqlite(db), policies: { t: { expireAt: 'at', where } }, clock: manualClock(NOW) });
   const select = (from) => db.prepare(`SELECT n FROM ${from} ORDER BY n`).pluck().all();
-  const shown = select(await shelf.guard('t').view());
-  expect((await shelf.sweep()).policies[0].error).toBeUndefined();
+  const { error } = (await shelf.sweep()).policies[0];
+  const shown = error ? select('t') : select(await shelf.guard('t').view());
   await shelf.close();
   expect(select('t')).toEqual(shown);
-  return { shown, stored };
+  return { shown, stored, error };
 }
 
 const unmatched = (records, test) => records.flatMap((record, n) => (matchesWhere([test], record) ? [] : [n]));
@@ -40,7 +40,16 @@ test("a column of any affinity and collation has MongoDB's meaning", async () =>
     Array.isArray(value) ? value.map(asNumber) : typeof value === 'boolean' ? +value : value;
   await fc.assert(
     fc.asyncProperty(type, fc.array(scalar, { minLength: 12 }), condition, async (type, values, [operator, value]) => {
-      const { shown, stored } = await survivors(type, asNumber(values).map(bindable), { value: { [operator]: value } });
+      const where = { value: { [operator]: value } };
+      const { shown, stored, error } = await survivors(type, asNumber(values).map(bindable), where);
+      if (error) {
+        expect([operator, error.message]).toEqual([
+          expect.stringMatching(/^\$n/),
+          expect.stringMatching(/never holds/),
+        ]);
+        expect(shown).toHaveLength(values.length);
+        return;
+      }
       const records = stored.map((cell) => (cell === null ? {} : { value: cell }));
       const meant = operator === '$exists' ? value : asNumber(value);
       expect(shown).toEqual(unmatched(records, { field: 'value', operator, value: meant }));
@@ -49,12 +58,36 @@ test("a column of any affinity and collation has MongoDB's meaning", async () =>
   );
 });
 
+test.each([
+  ['TEXT', 'true', { $ne: true }],
+  ['VARCHAR(9)', 7, { $nin: ['a', 7] }],
+  ['INTEGER', 7, { $ne: '7' }],
+  ['BIGINT', 2n ** 60n, { $ne: String(2n ** 60n) }],
+  ['DECIMAL', 1.5, { $nin: ['1.5'] }],
+])('a %s column that holds %s is not emptied by %j, which it can never equal', async (type, cell, value) => {
+  const { shown, error } = await survivors(type, [bindable(cell), null], { value });
+  expect(error).toMatchObject({ code: 'UNSUPPORTED', message: expect.stringContaining('never holds') });
+  expect(shown).toEqual([0, 1]);
+});
+
+test.each([
+  ['TEXT', 'true', { $nin: [true, 'true'] }],
+  ['TEXT', 7, { $ne: '7' }],
+  ['INTEGER', 7, { $nin: [7, '7'] }],
+  ['DATETIME', '2020-01-01', { $ne: '2020-01-01' }],
+  ['BOOLEAN', 1, { $ne: true }],
+  ['ANY', 'x', { $nin: ['7', 'x'] }],
+])('a %s column that holds %s is spared by %j', async (type, cell, value) => {
+  expect(await survivors(type, [bindable(cell), null], { value })).toMatchObject({ shown: [0], error: undefined });
+});
+
 test("a path into JSON has MongoDB's meaning, arrays included", async () => {
   const held = fc.oneof(scalar, fc.array(scalar, { maxLength: 3 }), fc.constantFrom(undefined, {}));
   await fc.assert(
     fc.asyncProperty(fc.array(held, { minLength: 12 }), condition, async (values, [operator, value]) => {
       const texts = values.map((x) => JSON.stringify({ x }));
-      const { shown } = await survivors('TEXT', texts, { 'value.x': { [operator]: value } });
+      const { shown, error } = await survivors('TEXT', texts, { 'value.x': { [operator]: value } });
+      expect(error).toBeUndefined();
       const records = texts.map((text) => JSON.parse(text));
       expect(shown).toEqual(unmatched(records, { field: 'x', operator, value }));
     }),

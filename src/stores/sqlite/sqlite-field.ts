@@ -1,4 +1,5 @@
 import { ShelflifeError } from '../../policy/error.ts';
+import { type Affinity, affinityOf } from './sqlite-affinity.ts';
 import { findColumn, suggestion, type TableShape } from './sqlite-schema.ts';
 import { literal, quote } from './sqlite-sql.ts';
 
@@ -10,8 +11,7 @@ export interface Field {
   readonly path: readonly string[];
   /** Its value. It never raises an error, so an index on it cannot fail the application's writes. */
   readonly sql: string;
-  /** The column turns every number into text. */
-  readonly textOnly: boolean;
+  readonly affinity: Affinity;
 }
 
 export const jsonPath = (path: readonly string[]): string =>
@@ -34,6 +34,6 @@ export function fieldOf(table: TableShape, name: string, alias?: string): Field 
   }
   const columnSql = `${alias === undefined ? '' : `${quote(alias)}.`}${quote(column.name)}`;
   const base = { column: column.name, columnSql };
-  if (!whole) return { ...base, path: rest, sql: jsonAt('json_extract', columnSql, rest), textOnly: false };
-  return { ...base, path: [], sql: columnSql, textOnly: /^(?!.*INT).*(CHAR|CLOB|TEXT)/is.test(column.type) };
+  if (!whole) return { ...base, path: rest, sql: jsonAt('json_extract', columnSql, rest), affinity: 'none' };
+  return { ...base, path: [], sql: columnSql, affinity: affinityOf(column.type) };
 }

@@ -37,7 +37,7 @@ export function targetOf(connection: SqliteConnection, policy: FieldPolicy): Tar
   const table = describeTable(connection, policy.collection);
   const field = fieldOf(table, policy.field);
   const matches = `+(${allOf(whereTerms(table, policy.where, table.name))})`;
-  const barren = field.textOnly && policy.format !== 'iso';
+  const barren = field.affinity === 'text' && policy.format !== 'iso';
   const index = barren ? undefined : findIndex(connection, table, policy);
   // Without its affinity the column is not converted, and text and blobs sort above every number.
   const inRange = `+${field.sql} BETWEEN ? AND ? AND ${matches}`;

@@ -1,4 +1,5 @@
 import type { Condition, Scalar } from '../../policy/where.ts';
+import { refuseIdleException } from './sqlite-affinity.ts';
 import { type Field, fieldOf, jsonAt, jsonPath } from './sqlite-field.ts';
 import type { TableShape } from './sqlite-schema.ts';
 import { literal } from './sqlite-sql.ts';
@@ -41,7 +42,8 @@ function test(operand: Operand, { operator, value }: Exclude<Condition, { operat
 
 const negation = ({ operator }: Condition): string => (operator === '$ne' || operator === '$nin' ? 'NOT ' : '');
 
-function columnTerms({ sql }: Field, condition: Condition): string[] {
+function columnTerms({ column, affinity, sql }: Field, condition: Condition): string[] {
+  refuseIdleException(column, affinity, condition);
   const { operator, value } = condition;
   if (operator === '$exists') return [`${sql} IS ${value ? 'NOT ' : ''}NULL`];
   if (value === null) return [`${sql} IS ${negation(condition)}NULL`];
