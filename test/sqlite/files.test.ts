@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -181,4 +181,18 @@ describe('writes of records', () => {
     await expect(shelfOn(path, policies).shelf.records('t').set('a', 1)).rejects.toThrow(/cannot hold records/);
     expect(column('SELECT at FROM t')).toEqual([PAST, FUTURE]);
   });
+});
+
+test("work on a thread goes to the user's file, though its path is relative and the process has moved", async () => {
+  const schema = `CREATE TABLE logs_2020 (n); ${fill('logs_2020', 2000, 'n')}`;
+  const [mine, other] = [application(schema), application(schema)];
+  const cwd = process.cwd();
+  onTestFinished(() => process.chdir(cwd));
+  process.chdir(dirname(mine.path));
+  const borrowed = new Database('app.db');
+  onTestFinished(() => void borrowed.close());
+  process.chdir(dirname(other.path));
+  await shelfOn(borrowed, { logs: { partitions: 'logs_{yyyy}', keep: '1d' } }).sweep();
+  const tables = "SELECT name FROM sqlite_schema WHERE name GLOB 'logs*'";
+  expect([mine.column(tables), other.column(tables)]).toEqual([[], ['logs_2020']]);
 });

@@ -128,8 +128,9 @@ export class SqliteConnection {
    * Then gives the value of `query`.
    */
   async execAside(sql: string, query?: string): Promise<unknown> {
-    if (await this.whenFree(() => this.#canShare())) {
-      this.#thread ??= new SqliteThread(this.path);
+    const file = await this.whenFree(() => this.#canShare() && this.#file());
+    if (file) {
+      this.#thread ??= new SqliteThread(file);
       const thread = this.#thread;
       const answer = await this.#retry(() => thread.exec(sql, query));
       if (answer) return answer.value;
@@ -185,6 +186,11 @@ export class SqliteConnection {
   #canShare(): boolean {
     if (this.#thread?.closed || this.db.memory || this.db.readonly) return false;
     return !this.borrowed || (this.db instanceof loadDriver() && this.value('PRAGMA locking_mode') === 'normal');
+  }
+
+  /** The user's path may be relative, and lead to another file by now. */
+  #file(): string {
+    return this.value("SELECT file FROM pragma_database_list WHERE name = 'main'") as string;
   }
 
   /** The user's busy timeout would stop the event loop. It is back before any of their code can run. */
