@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { HOUR, MINUTE } from '../policy/duration.ts';
+import { toShelflifeError } from '../policy/error.ts';
 import { fingerprintOf } from '../policy/form.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isApproved } from './approval.ts';
@@ -24,7 +25,8 @@ const UNTIL_WOKEN = Number.POSITIVE_INFINITY;
  *   waiting  outside the window: go on delivering, and look at the clock every second
  *   active   remove what is due, and sleep until the next deadline
  *
- * A turn that throws makes it `failed` or `blocked`, and the next comes after a growing, jittered pause.
+ * A turn that throws makes it `failed` or `blocked`, and the next comes after a growing, jittered pause. An active
+ * policy is forgiven one transient error, such as a lost connection or an index that another worker is building.
  */
 export class Duty {
   readonly policy: Policy;
@@ -98,18 +100,21 @@ export class Duty {
       try {
         delay = await this.#turn(admit);
         [failures, reported] = [0, undefined];
-      } catch (error) {
+      } catch (thrown) {
         if (signal.aborted) break;
+        const error = toShelflifeError(thrown);
         const trouble = toTrouble(error);
         // An application that has just started may be about to create its collection.
         const absent = trouble.code === 'NO_COLLECTION' || trouble.code === 'NO_DATABASE';
-        // Another worker may still be building the index.
-        const blip = failures === 0 && this.state === 'active' && trouble.code === 'NO_INDEX';
-        if (trouble.message !== reported && !blip && !(absent && failures < 3)) {
-          reported = trouble.message;
-          this.#core.fail(this.policy.name, error);
+        if (error.transient && failures === 0 && this.state === 'active') {
+          this.#core.events.emit('failure', { policy: this.policy.name, error, retrying: true });
+        } else {
+          if (trouble.message !== reported && !(absent && failures < 3)) {
+            reported = trouble.message;
+            this.#core.fail(this.policy.name, error);
+          }
+          this.#enter(trouble.code === 'OUTBOX_FULL' ? 'blocked' : 'failed', trouble);
         }
-        if (!blip) this.#enter(trouble.code === 'OUTBOX_FULL' ? 'blocked' : 'failed', trouble);
         // The collection or its index may be what has gone.
         this.#checked = false;
         this.#core.unprepare(this.policy);

@@ -115,6 +115,26 @@ it('reports a failure, and recovers by itself', async () => {
   expect(await db.ids('codes')).toEqual(['wrong']);
 });
 
+it.each([
+  [1, ['active'], [true]],
+  [2, ['active', 'failed', 'active'], [true, false]],
+])('after %i transient errors in a row, has been %j', async (errors, states, retrying) => {
+  const db = await arena(sqlite);
+  await db.seed('codes', { live: { at: db.at(DAY) } });
+  let left = errors;
+  const sweeper = (policy) => {
+    const real = db.store.sweeper(policy);
+    const fault = new ShelflifeError('UNREACHABLE', 'An election.', { transient: true });
+    return { ...real, earliest: (span) => (left-- > 0 ? Promise.reject(fault) : real.earliest(span)) };
+  };
+  const shelf = db.shelf(CODES, { store: { sweeper } });
+  await shelf.start();
+  await db.put('codes', { old: { at: db.at(-DAY) } });
+  await expect.poll(() => db.ids('codes')).toEqual(['live']);
+  await expect.poll(() => shelf.seen.state.map(({ state }) => state)).toEqual(states);
+  expect(shelf.seen.failure.map((failure) => failure.retrying)).toEqual(retrying);
+});
+
 it('says when it is behind, and when it has caught up', async () => {
   const db = await arena(sqlite);
   await db.seed('codes', { old: { at: db.at(-DAY) } });
