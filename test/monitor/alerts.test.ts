@@ -195,6 +195,23 @@ describe('alerts from workers', () => {
     await expect.poll(slack.heard).toEqual(['firing failed null', 'resolved failed null']);
   });
 
+  it.each([
+    ['paused', []],
+    ['held', ['firing held sessions']],
+  ])('tell of an outage while the first policy is %s, so that no worker has its lease', async (state, before) => {
+    const { add, open, plain, slack, fault } = await alerting();
+    await (state === 'held' ? add(200, -1000) : plain().pause('sessions'));
+    const shelf = open();
+    const states = [];
+    shelf.on('state', (event) => states.push(event.state));
+    await shelf.start();
+    await expect.poll(() => [states, slack.heard()]).toEqual([[state], before]);
+    fault.on = 'all';
+    await expect.poll(slack.heard).toEqual([...before, 'firing failed null']);
+    fault.on = undefined;
+    await expect.poll(slack.heard).toEqual([...before, 'firing failed null', 'resolved failed null']);
+  });
+
   it("count the new form's hold in a rolling deploy, and not the old one's", async () => {
     const { add, open, cron, slack } = await alerting();
     const form = (keep) => ({ policies: { sessions: { since: 'expiresAt', keep } } });
