@@ -203,7 +203,11 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
     explain: async (policy, id) => (await import('./doctor/explain.ts')).explain(ready(), policy, id),
     draftConfig: async () => (await (await import('./doctor/draft-config.ts')).draftConfig(ready())).text,
     plan: async (how = {}) => (await import('./doctor/plan.ts')).plan(ready(), checkedOptions(how, OPTIONS.plan)),
-    apply: async (how = {}) => (await import('./doctor/apply.ts')).apply(ready(), checkedOptions(how, OPTIONS.apply)),
+    async apply(how = {}) {
+      const given = checkedOptions(how, OPTIONS.apply).approve;
+      const approve = typeof given === 'function' ? given : pinned(given);
+      return (await import('./doctor/apply.ts')).apply(ready(), { ...how, approve });
+    },
   };
   cores.set(shelf, core);
   return shelf;

@@ -1,6 +1,7 @@
 import { type Approve, covers } from '../engine/approval.ts';
 import type { Core } from '../engine/core.ts';
 import { ShelflifeError } from '../policy/error.ts';
+import { fingerprintOf } from '../policy/form.ts';
 import type { FieldPolicy, Policy } from '../policy/policy.ts';
 import { conversions } from './conversion.ts';
 import { brokenPolicy, type Finding } from './finding.ts';
@@ -111,8 +112,9 @@ export async function apply(core: Core, options: ApplyOptions = {}): Promise<App
       await make(step.policy, change ? [change] : [], () => takeStep(core, ttls, editor, step));
     }
   }
-  const changesOf = ({ name }: Policy, ...kinds: Change['kind'][]): Change[] =>
-    plan.changes.filter(({ policy, kind }) => policy === name && kinds.includes(kind));
+  // By fingerprint, since `update` may have put a form under the same name that the plan did not show.
+  const changesOf = (policy: Policy, ...kinds: Change['kind'][]): Change[] =>
+    plan.changes.filter(({ fingerprint, kind }) => fingerprint === fingerprintOf(policy) && kinds.includes(kind));
 
   // What saves records comes first, since an index may take hours to build.
   await takeSteps(false);

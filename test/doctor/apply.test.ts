@@ -32,6 +32,19 @@ describe.each(stores)('plan and apply on $name', (harness) => {
     expect(Object.keys(await db.all('messages'))).toHaveLength(6);
   });
 
+  it('approves the form that it showed, and not one that took its place meanwhile', async () => {
+    const db = await open(harness);
+    await db.create('messages', ['sentAt']);
+    await db.put(
+      'messages',
+      many(101, () => ({ sentAt: db.at(ago(10 * DAY)) })),
+    );
+    const shelf = db.shelf({ messages: { since: 'sentAt', keep: '30d' } });
+    const approve = () => shelf.update({ messages: { since: 'sentAt', keep: '1d' } }).then(() => true);
+    expect(await shelf.apply({ approve })).toMatchObject({ ok: false, applied: [] });
+    expect((await shelf.sweep()).removed).toBe(0);
+  });
+
   it('--fix converts only what means one time, and only under the policy', async () => {
     const db = await open(harness);
     const [past, future] = [ago(DAY), ahead(DAY)].map((date) => Math.floor(Number(date) / 1000) * 1000);
