@@ -1,4 +1,5 @@
 import type { Core } from '../engine/core.ts';
+import { checkedOptions, checkValue, LIST, READ_LATER } from '../policy/options.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
 import { formatTime } from '../policy/time-zone.ts';
 import { expectPartitions, partitionStoreOf } from './catalog.ts';
@@ -83,7 +84,9 @@ export function createPartitioned<T>(core: Core, name: string): Partitioned<T> {
     return deadline > (await core.clock.now()) ? work(tables, partition.name) : absent;
   }
 
-  async function insertMany(records: readonly T[], { at }: InsertOptions = {}): Promise<string[]> {
+  async function insertMany(records: readonly T[], options: InsertOptions = {}): Promise<string[]> {
+    checkValue('records', records, LIST);
+    const { at } = checkedOptions(options, { at: READ_LATER });
     const tables = await open();
     const routes = current();
     const now = await core.clock.now();

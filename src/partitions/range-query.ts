@@ -1,4 +1,5 @@
 import type { Core } from '../engine/core.ts';
+import { checkedOptions, GROUP, READ_LATER } from '../policy/options.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
 import type { Condition } from '../policy/where.ts';
 import { partitionStoreOf, readCatalog } from './catalog.ts';
@@ -35,6 +36,14 @@ export interface PartitionPage<T> {
 }
 
 const LARGEST_PAGE = 10_000;
+const QUERY = {
+  from: READ_LATER,
+  to: READ_LATER,
+  where: GROUP,
+  order: READ_LATER,
+  limit: READ_LATER,
+  after: READ_LATER,
+};
 
 function toConditions(where: PartitionQuery['where'] = {}): Condition[] {
   return Object.entries(where).map(([field, value]) => {
@@ -53,7 +62,7 @@ export async function findPage<T>(
   policy: PartitionPolicy,
   query: PartitionQuery,
 ): Promise<PartitionPage<T>> {
-  const { from = -Infinity, to = Infinity, order = 'asc', limit = 100, after } = query;
+  const { from = -Infinity, to = Infinity, order = 'asc', limit = 100, after } = checkedOptions(query, QUERY);
   if (!Number.isInteger(limit) || limit < 1 || limit > LARGEST_PAGE) {
     throw usage(`\`limit\` cannot be ${limit}.`, `Use 1 to ${LARGEST_PAGE}, and \`after\` for more.`);
   }

@@ -1,5 +1,6 @@
 import { ShelflifeError } from '../policy/error.ts';
 import { valueAt } from '../policy/expiry.ts';
+import { isGroup } from '../policy/options.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
 import { isWritable, MOST_MILLIS, readTime, writeTime } from '../policy/time-format.ts';
 import type { Fields } from './partition-store.ts';
@@ -16,11 +17,11 @@ export function givenTime(name: string, value: unknown): number {
 
 /** Refuses what is no record, and names that one of the stores would read as a path, an operator or its own id. */
 export function checkFields(fields: unknown): Fields {
-  if (Object.prototype.toString.call(fields) !== '[object Object]') {
+  if (!isGroup(fields)) {
     throw usage('A record must be an object.', 'Wrap the value, as in { value }.');
   }
-  const bad = Object.keys(fields as Fields).find((name) => /^(\$|_id$|$)|[./]/.test(name));
-  if (bad === undefined) return fields as Fields;
+  const bad = Object.keys(fields).find((name) => /^(\$|_id$|$)|[./]/.test(name));
+  if (bad === undefined) return fields;
   throw usage(
     `A record cannot have the field ${JSON.stringify(bad)}.`,
     'shelflife makes the id. A name is not empty, does not start with "$", and holds no "." or "/".',

@@ -4,10 +4,15 @@ import { nearest } from './suggest.ts';
 /** What an option may hold, and the words for that. */
 export type Kind = readonly [fits: (value: unknown) => boolean, words: string];
 
+export const isGroup = (value: unknown): value is Record<string, unknown> =>
+  Object.prototype.toString.call(value) === '[object Object]';
+
 export const FLAG: Kind = [(value) => typeof value === 'boolean', 'true or false'];
 export const TEXT: Kind = [(value) => typeof value === 'string', 'text'];
 export const CALLBACK: Kind = [(value) => typeof value === 'function', 'a function'];
 export const SIGNAL: Kind = [(value) => value instanceof AbortSignal, 'an AbortSignal'];
+export const GROUP: Kind = [isGroup, 'an object'];
+export const LIST: Kind = [Array.isArray, 'an array'];
 /** For an option whose own reader refuses what it cannot use. */
 export const READ_LATER: Kind = [() => true, 'anything'];
 
@@ -20,7 +25,7 @@ export function checkValue(name: string, value: unknown, [fits, words]: Kind): v
 export function checkedOptions<T extends object>(options: T, kinds: Readonly<Record<keyof T, Kind>>): T {
   const names = Object.keys(kinds);
   const all = `The options are { ${names.join(', ')} }.`;
-  if (Object.prototype.toString.call(options) !== '[object Object]') {
+  if (!isGroup(options)) {
     throw new ShelflifeError('USAGE', 'The options must be an object.', { hint: all });
   }
   for (const [name, value] of Object.entries(options)) {

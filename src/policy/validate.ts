@@ -2,6 +2,7 @@ import type * as z from 'zod';
 import { at, ConfigError, type ConfigPath } from './config-error.ts';
 import { PERIODS } from './deadline.ts';
 import { parseLifetime } from './duration.ts';
+import { isGroup } from './options.ts';
 import { type Config, configSchema, jsonSchema, MOST_POLICIES } from './schema.ts';
 import { nearest } from './suggest.ts';
 import { FORMATS } from './time-format.ts';
@@ -23,9 +24,6 @@ const KINDS: Record<string, string> = {
 };
 
 const CONDITION_HINT = 'Use text, a number, true, false or null; for one of several values, { $in: [a, b] }.';
-
-const isGroup = (value: unknown): value is Record<string, unknown> =>
-  Object.prototype.toString.call(value) === '[object Object]';
 
 function isComparable(value: unknown): boolean {
   if (value instanceof Date) return !Number.isNaN(value.getTime());

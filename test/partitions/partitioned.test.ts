@@ -121,7 +121,9 @@ describe.each(partitionStores)('$name', ({ name, open }) => {
       ...[{ limit: 0 }, { after: 'x' }, { from: '2027' }, { where: { a: { $ne: 1 } } }].map((query) =>
         logs.find(query),
       ),
-      logs.insert({}, { at: new Date(Number.NaN) }),
+      ...[{ filter: { user: 'u1' } }, { where: 'u1' }, { where: null }, null].map((query) => logs.find(query)),
+      ...[{ at: new Date(Number.NaN) }, { time: NOW }, new Date(NOW), null].map((options) => logs.insert({}, options)),
+      logs.insertMany({ text: 'hello' }),
     ];
     const codes = (await Promise.allSettled(calls)).map(({ reason }) => reason?.code);
     expect(codes).toEqual(calls.map(() => 'USAGE'));
