@@ -76,15 +76,21 @@ export async function readCatalog(core: Core, policy: PartitionPolicy, within: P
   return { partitions: partitions.sort((a, b) => a.start - b.start), strays };
 }
 
+/** At least the partitions that overlap `within`, each with the deadline by which it is dropped. */
+export async function datedPartitions(
+  core: Core,
+  policy: PartitionPolicy,
+  within: Period,
+): Promise<readonly Partition[]> {
+  const numbered = /\{(millis|seconds)\}/.test(policy.pattern.text) && !isWrittenHere(core, policy);
+  const { partitions } = await readCatalog(core, policy, numbered ? ALL_TIME : within);
+  return numbered ? asLongBuckets(policy, partitions) : partitions;
+}
+
 /** The partitions whose deadline is at or before `cutoff`, oldest first. */
 export async function expiredPartitions(core: Core, policy: PartitionPolicy, cutoff: number): Promise<Partition[]> {
-  const numbered = /\{(millis|seconds)\}/.test(policy.pattern.text) && !isWrittenHere(core, policy);
-  const { partitions } = await readCatalog(
-    core,
-    policy,
-    numbered ? ALL_TIME : { start: -Infinity, end: cutoff - policy.keep },
-  );
-  return (numbered ? asLongBuckets(policy, partitions) : partitions).filter(({ deadline }) => deadline <= cutoff);
+  const partitions = await datedPartitions(core, policy, { start: -Infinity, end: cutoff - policy.keep });
+  return partitions.filter(({ deadline }) => deadline <= cutoff);
 }
 
 /** The strays, without shelflife's own names and those that another policy sees to. */

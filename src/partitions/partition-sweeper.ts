@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import type { Core } from '../engine/core.ts';
 import type { Stuck } from '../engine/report.ts';
 import { HORIZON, type Pass, type StepRequest, type StepResult, type Sweeper } from '../engine/sweeper.ts';
+import { counted } from '../engine/wording.ts';
 import { HOUR } from '../policy/duration.ts';
 import { ShelflifeError } from '../policy/error.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
@@ -15,14 +16,13 @@ const LARGEST_SIZED = 1_000_000;
 
 function describeStrays(policy: PartitionPolicy, strays: readonly string[]): Stuck {
   const ids = strays.toSorted().slice(0, EXAMPLES);
-  const names = `${ids.join(', ')}${strays.length > ids.length ? ` and ${strays.length - ids.length} more` : ''}`;
   return {
     reason: 'unreadable',
     count: strays.length,
     atLeast: false,
     ids,
     attention: false,
-    message: `Left alone, as the name is no period in the pattern ${policy.pattern.text}: ${names}.`,
+    message: `Beside the partitions, ${counted(strays.length, 'name stands', 'names stand')} for no period in ${policy.pattern.text}, and will stay.`,
     hint: 'Rename them to fit it, unless they are meant to stay.',
   };
 }

@@ -1,5 +1,5 @@
 import { Temporal } from 'temporal-polyfill';
-import { DAY, SECOND } from '../policy/duration.ts';
+import { DAY, HOUR, MINUTE, SECOND } from '../policy/duration.ts';
 import { type NameParts, nameReader, writeName } from '../policy/partition-pattern.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
 import { inZone } from '../policy/time-zone.ts';
@@ -54,25 +54,34 @@ function numberPeriod(start: number, zone: string): Period {
   return { start, end: Math.max(...ends, dayEnd ?? 0) };
 }
 
+/** Every zone's midnight falls on a quarter of an hour. */
+const QUARTER = 15 * MINUTE;
+/** A month in which the clocks go back. */
+const LONGEST_BUCKET = 31 * DAY + HOUR;
+
+/** How long the buckets that start at these times, in order, may be. 0 unless that is a day or more. */
+function bucketLength(starts: readonly number[], timeZone: string): number {
+  const [first, ...later] = starts;
+  if (first === undefined || starts.some((start) => start % QUARTER !== 0)) return 0;
+  if (later.length === 0) {
+    const startsDay = [timeZone, 'UTC'].some((zone) => inZone(first, zone).startOfDay().epochMilliseconds === first);
+    return startsDay ? LONGEST_BUCKET : DAY;
+  }
+  const gap = later.reduce((least, start, at) => Math.min(least, start - (starts[at] as number)), Infinity);
+  if (gap <= DAY + HOUR) return gap < DAY - HOUR ? 0 : DAY;
+  // Months and their halves differ in length, but none is twice as long as another.
+  return Math.min(2 * gap, LONGEST_BUCKET);
+}
+
 /**
- * Numbers that all start a month, or all start the same day of the week, may name buckets that long. They are given
- * that length, so that a month's records do not go with those of its first day.
+ * Numbers that lie days apart may name buckets that long. Each then lasts until the next, so that a month's records
+ * do not go with those of its first day. `partitions` are all that there are, oldest first.
  */
 export function asLongBuckets({ timeZone, keep }: PartitionPolicy, partitions: readonly Partition[]): Partition[] {
-  const lengthsIn = (zone: string): { zone: string; length: Temporal.DurationLike }[] => {
-    const weekday = partitions[0] && inZone(partitions[0].start, zone).dayOfWeek;
-    const allStart = (test: (day: Temporal.ZonedDateTime) => boolean): boolean =>
-      partitions.every(({ start }) => {
-        const zoned = inZone(start, zone);
-        return test(zoned) && zoned.startOfDay().equals(zoned);
-      });
-    if (allStart(({ day }) => day === 1)) return [{ zone, length: { months: 1 } }];
-    return allStart(({ dayOfWeek }) => dayOfWeek === weekday) ? [{ zone, length: { weeks: 1 } }] : [];
-  };
-  const lengths = [timeZone, 'UTC'].flatMap(lengthsIn);
-  return partitions.map((partition) => {
-    const ends = lengths.map(({ zone, length }) => inZone(partition.start, zone).add(length).epochMilliseconds);
-    const end = Math.max(partition.end, ...ends);
+  const starts = partitions.map(({ start }) => start);
+  const length = bucketLength(starts, timeZone);
+  return partitions.map((partition, at) => {
+    const end = Math.max(partition.end, Math.min(partition.start + length, starts[at + 1] ?? Infinity));
     return { ...partition, end, deadline: end + keep };
   });
 }

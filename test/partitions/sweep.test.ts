@@ -57,10 +57,19 @@ describe.each(partitionStores)('$name', ({ open }) => {
     ['months', ['2026-11-01', '2026-12-01', '2027-01-01'], 1],
     ['weeks', ['2026-12-14', '2026-12-21', '2026-12-28'], 2],
     ['days', ['2026-12-01', '2026-12-27', '2026-12-28'], 2],
+    ['30 days', ['2026-11-10', '2026-12-10'], 1],
+    ['thirds of a month', ['2026-12-01', '2026-12-11', '2026-12-21'], 2],
+    ['days in an unnamed zone', ['2026-12-25T16:00Z', '2026-12-26T16:00Z', '2026-12-27T16:00Z'], 2],
+    ['hours', ['2026-12-28T10:00Z', '2026-12-28T11:00Z', '2026-12-28T13:00Z'], 2],
+    ['months, with a long gap,', ['2026-06-01', '2026-11-01'], 2],
   ])('number keys that start %s last that long', async (_, days, gone) => {
     const { shelf, fill, left } = await openShelf(open, { partitions: 'logs/{millis}' }, '2027-01-04T12:00Z');
     const names = days.map((day) => `logs/${Date.parse(day)}`);
     await fill(names);
+    const states = await Promise.all(names.map(async (name) => (await shelf.explain('logs', name)).state));
+    expect(states).toEqual(names.map((_, at) => (at < gone ? 'expired' : 'live')));
+    // The second sweep sees fewer numbers, and must not take the buckets for shorter.
+    await shelf.sweep();
     await shelf.sweep();
     expect(await left(names)).toEqual(names.slice(gone));
   });
