@@ -8,6 +8,7 @@ export const FINDING_CODES = [
   'wrong-type',
   'wrong-unit',
   'unreadable-time',
+  'where-mismatch',
   'zone-shift',
   'lifetime-unit',
   'absurd-lifetime',

@@ -8,8 +8,9 @@ import { describePolicy } from '../policy/describe.ts';
 import { formatDuration } from '../policy/duration.ts';
 import { fingerprintOf } from '../policy/form.ts';
 import { type FieldPolicy, type Policy, targetOf } from '../policy/policy.ts';
+import { checkWhere } from './checks/where.ts';
 import { conversions } from './conversion.ts';
-import { brokenPolicy, type Finding, needsAttention } from './finding.ts';
+import { attempt, brokenPolicy, type Finding, needsAttention } from './finding.ts';
 import type { Inspector } from './inspector.ts';
 import { deletesMore, describeStep, type NativeStep } from './native-plan.ts';
 import { type NativeSurvey, planFiles, surveyNative } from './native-survey.ts';
@@ -79,6 +80,16 @@ async function checkField(core: Core, policy: Policy): Promise<Finding[]> {
       message,
       fix: hint,
     }));
+}
+
+/** A hold that spares nothing must be pointed out before the approval too. */
+async function checkConditions(inspector: Inspector, policy: Policy): Promise<readonly Finding[]> {
+  if (policy.kind !== 'field' || policy.where.length === 0) return [];
+  const { collection, where } = policy;
+  const fields = where.map(({ field }) => field);
+  return attempt('Its `where`', collection, async () =>
+    checkWhere(inspector, policy, await inspector.sample(collection, fields)),
+  );
 }
 
 function policyChanges(policy: Policy, { verdict, previous, index, hold }: Review, removes: number): Change[] {
@@ -159,6 +170,7 @@ export async function draft(core: Core, inspector: Inspector, { fix }: PlanOptio
       review.hold?.count ?? (counts ? await core.sweeper(policy).count(now, Number.POSITIVE_INFINITY) : 0);
     const changes = policyChanges(policy, review, removes);
     if (review.verdict !== 'approved' && removes === 0) problems.push(...(await checkField(core, policy)));
+    if (review.verdict !== 'approved') problems.push(...(await checkConditions(inspector, policy)));
     for (const step of own) {
       const more = deletesMore(step);
       const change: Change = {

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { ObjectId } from 'mongodb';
 import { describe, expect, it } from 'vitest';
 import { FINDING_CODES } from '../../src/doctor/finding.ts';
 import { stores } from '../support/stores.ts';
@@ -38,6 +39,31 @@ describe.each(stores)('doctor on $name', (harness) => {
     const [found] = await findings(db.shelf({ sessions: { expireAt: 'expiredAt' } }), 'no-field');
     expect(found).toMatchObject({ severity: 'error', collection: 'sessions', fix: 'Did you mean "expireAt"?' });
     expect(Object.keys(await db.all('sessions'))).toHaveLength(3);
+  });
+
+  it.each([
+    [{ hold: { $ne: true } }, { hold: 'true' }, /hold is "true", which is not the true .* does not spare/],
+    [{ tenant: { $nin: ['7'] } }, { tenant: 7 }, /tenant is 7, .* does not spare/],
+    [{ level: 'debug' }, { level: 'DEBUG' }, /level is "DEBUG", .* never expires/],
+  ])('says, as plan does, that %j misses %j', async (where, fields, message) => {
+    const other = Object.fromEntries(Object.keys(fields).map((name) => [name, 'other']));
+    const db = await seeded((at) => ({
+      missed: { expiresAt: at(ahead(DAY)), ...fields },
+      other: { expiresAt: at(ahead(DAY)), ...other },
+    }));
+    const shelf = db.shelf({ sessions: { ...sessions.sessions, where } });
+    const found = [{ code: 'where-mismatch', count: 1, ids: ['missed'], message: expect.stringMatching(message) }];
+    expect(await findings(shelf, 'where-mismatch')).toMatchObject(found);
+    expect((await shelf.plan()).problems).toMatchObject(found);
+  });
+
+  it('has nothing to say of conditions that work', async () => {
+    const db = await seeded((at) => ({
+      held: { expiresAt: at(ahead(DAY)), hold: true, level: 'debug', sold: true },
+      free: { expiresAt: at(ahead(DAY)), hold: false, level: 'DEBUG' },
+    }));
+    const where = { hold: { $ne: true }, level: { $in: ['debug', 'DEBUG'] } };
+    expect(await findings(db.shelf({ sessions: { ...sessions.sessions, where } }), 'where-mismatch')).toEqual([]);
   });
 
   it('case 2: counts each other format, with examples and the format that fits', async () => {
@@ -190,4 +216,17 @@ describe.each(stores.filter(({ name }) => name !== 'firestore'))('partitions on 
 it('has a section in the docs for each code, and for no other', () => {
   const docs = readFileSync(new URL('../../docs/doctor.md', import.meta.url), 'utf8');
   expect([...docs.matchAll(/^### `([\w-]+)`$/gm)].map(([, code]) => code)).toEqual([...FINDING_CODES]);
+});
+
+const OWNER = '6789abcdef0123456789abcd';
+
+it.each([
+  [{ legalHold: { $ne: true } }, ['Did you mean "legal_hold"?']],
+  [{ owner: { $ne: OWNER } }, [expect.stringContaining('cannot name an id')]],
+  [{ hold: { $ne: true } }, []],
+])('on MongoDB, where %j gets the advice %j', async (where, fixes) => {
+  const db = await open('mongodb');
+  await db.put('sessions', { a: { expiresAt: ahead(DAY), legal_hold: true, sold: true, owner: new ObjectId(OWNER) } });
+  const found = await findings(db.shelf({ sessions: { ...sessions.sessions, where } }), 'where-mismatch');
+  expect(found.map(({ fix }) => fix)).toEqual(fixes);
 });

@@ -11,6 +11,7 @@ import { checkIndexes, linksOf } from './policy.ts';
 import { checkProgress, checkTtl, overdueIn } from './progress.ts';
 import { type Rule, tally } from './rule.ts';
 import { checkArrays, checkValues } from './values.ts';
+import { checkWhere } from './where.ts';
 
 /** Whether a policy reaches into the collection under another name: as a group, a wildcard path or a cascade. */
 function isReached(core: Core, collection: string): boolean {
@@ -111,6 +112,7 @@ export async function checkCollection(
     return [
       ...checkKeep(rule),
       ...(await checkData(rule)),
+      ...(await attempt('Its `where`', collection, () => checkWhere(inspector, policy, rule.sample))),
       ...(await attempt('The indexes', collection, () => checkIndexes(core, inspector, policy, checked.index))),
       ...(await attempt('Its approval', collection, () => checkProgress(core, policy, checked.index, overdue))),
     ];

@@ -1,0 +1,92 @@
+import { valueAt } from '../../policy/expiry.ts';
+import type { FieldPolicy } from '../../policy/policy.ts';
+import { nearest } from '../../policy/suggest.ts';
+import type { Condition, Scalar } from '../../policy/where.ts';
+import { matches } from '../conversion.ts';
+import type { Finding } from '../finding.ts';
+import type { Inspector, Sample, StoredRecord } from '../inspector.ts';
+import { leavesOf } from '../time-fields.ts';
+import { tally } from './rule.ts';
+
+/** A way in which a condition may have been meant, other than it is written. */
+interface Slip {
+  /** Whether the record would match then. Undefined where that makes no difference. */
+  meant(record: StoredRecord): boolean | undefined | Promise<boolean>;
+  words(record: StoredRecord): { what: string; fix: string };
+}
+
+type Test = (condition: Condition, record: StoredRecord) => Promise<boolean>;
+
+const TRUTHS = new Map([
+  ...['true', 't', 'yes', 'y', '1'].map((text) => [text, true] as const),
+  ...['false', 'f', 'no', 'n', '0'].map((text) => [text, false] as const),
+]);
+const folded = (value: unknown): string => String(value).trim().toLowerCase();
+const isId = (value: unknown): boolean => typeof value === 'object' && value !== null && 'toHexString' in value;
+
+/** Whether a person would take the two for the same: 1 and true, 7 and "7", "Debug" and "debug", an id and its text. */
+function looksLike(stored: unknown, listed: Scalar): boolean {
+  if (listed === null || stored === undefined || (typeof stored === 'object' && !isId(stored))) return false;
+  if (typeof listed === 'boolean') return TRUTHS.get(folded(stored)) === listed;
+  return typeof stored === 'boolean' ? TRUTHS.get(folded(listed)) === stored : folded(stored) === folded(listed);
+}
+
+function otherType({ field, operator, value }: Condition): Slip | undefined {
+  if (operator !== '$eq' && operator !== '$in' && operator !== '$ne' && operator !== '$nin') return undefined;
+  const listed: Scalar[] = [value].flat();
+  const twinIn = ({ data }: StoredRecord): unknown =>
+    [valueAt(data, field)].flat().find((stored) => listed.some((one) => looksLike(stored, one)));
+  return {
+    meant: (record) => (twinIn(record) === undefined ? undefined : operator === '$eq' || operator === '$in'),
+    words(record) {
+      const twin = twinIn(record);
+      const wanted = JSON.stringify(listed.find((one) => looksLike(twin, one)));
+      const held = isId(twin) ? 'an id' : typeof twin === 'string' ? JSON.stringify(twin) : String(twin);
+      return {
+        what: `${field} is ${held}, which is not the ${wanted} of \`where\``,
+        fix: isId(twin)
+          ? '`where` cannot name an id. Give these records a field with a plain value, and test that.'
+          : 'Type and letter case count. List each spelling, with `$in` or `$nin`.',
+      };
+    },
+  };
+}
+
+function otherName(condition: Condition, records: readonly StoredRecord[], test: Test): Slip | undefined {
+  const { field } = condition;
+  if (records.some(({ data }) => valueAt(data, field) !== undefined)) return undefined;
+  const names = new Set(records.flatMap(({ data }) => [...leavesOf(data)].map(([name]) => name)));
+  // Short words lie close together, and `sold` is no misspelling of `hold`.
+  const other = nearest(
+    field,
+    [...names].filter((name) => folded(name)[0] === folded(field)[0]),
+  );
+  if (other === undefined) return undefined;
+  return {
+    meant: (record) => test({ ...condition, field: other }, record),
+    words: () => ({ what: `there is "${other}", but \`where\` tests "${field}"`, fix: `Did you mean "${other}"?` }),
+  };
+}
+
+/** Records that a condition seems meant to spare, or to pick, and does not. */
+export async function checkWhere(inspector: Inspector, policy: FieldPolicy, sample: Sample): Promise<Finding[]> {
+  const test: Test = (condition, record) => matches(inspector, { ...policy, where: [condition] }, record);
+  const findings: Finding[] = [];
+  for (const condition of policy.where) {
+    const slip = otherName(condition, sample.records, test) ?? otherType(condition);
+    const [lost, kept]: [StoredRecord[], StoredRecord[]] = [[], []];
+    for (const record of sample.records) {
+      const meant = await slip?.meant(record);
+      if (meant === false && (await matches(inspector, policy, record))) lost.push(record);
+      if (meant === true && !(await test(condition, record))) kept.push(record);
+    }
+    const hits = lost.length > 0 ? lost : kept;
+    if (!slip || !hits[0]) continue;
+    const { text, figures } = tally(hits, sample);
+    const { what, fix } = slip.words(hits[0]);
+    const message = `In ${text}, ${what}, so the policy "${policy.name}" ${hits === lost ? 'does not spare' : 'never expires'} them.`;
+    const about = { collection: policy.collection, policy: policy.name };
+    findings.push({ code: 'where-mismatch', severity: 'warning', ...about, message, fix, ...figures });
+  }
+  return findings;
+}
