@@ -1,20 +1,23 @@
 import type { Finding } from '../doctor/finding.ts';
 import type { Change } from '../doctor/plan.ts';
-import { paint, plain, print } from './output.ts';
+import { paint, plain } from './output.ts';
 import { table } from './table.ts';
 
 const COLOURS = { error: 'red', warning: 'yellow', info: 'dim' } as const;
 const INDENT = ' '.repeat(9);
 
+function findingText({ severity, code, database, collection, message, ids = [], fix }: Finding): string {
+  const place = [database, collection].filter(Boolean).join('.');
+  const heading = [place && paint('bold', plain(place)), paint('dim', `[${code}]`)].filter(Boolean).join('  ');
+  const lines = [message, ...(ids.length > 0 ? [`For example: ${ids.join(', ')}`] : []), `Fix: ${fix}`];
+  const body = lines.map((line) => `${INDENT}${plain(line)}\n`).join('');
+  return `${paint(COLOURS[severity], severity.padEnd(INDENT.length))}${heading}\n${body}\n`;
+}
+
+export const findingsText = (findings: readonly Finding[]): string => findings.map(findingText).join('');
+
 export function printFindings(findings: readonly Finding[]): void {
-  for (const { severity, code, database, collection, message, ids = [], fix } of findings) {
-    const place = [database, collection].filter(Boolean).join('.');
-    const heading = [place && paint('bold', plain(place)), paint('dim', `[${code}]`)].filter(Boolean).join('  ');
-    print(`${paint(COLOURS[severity], severity.padEnd(INDENT.length))}${heading}`);
-    print(INDENT + plain(message));
-    if (ids.length > 0) print(`${INDENT}For example: ${plain(ids.join(', '))}`);
-    print(`${INDENT}Fix: ${plain(fix)}\n`);
-  }
+  process.stdout.write(findingsText(findings));
 }
 
 /** The description comes last, so that a long one wraps without breaking the columns. */

@@ -1,3 +1,4 @@
+import { isAbsolute, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { type ConfigFile, readConfig } from '../config/load-config.ts';
 import type { Core } from '../engine/core.ts';
@@ -23,6 +24,15 @@ export interface Session<Options> {
 /** Gives `false` if something needs attention, which makes the exit status 1. */
 type Work<Options> = (session: Session<Options>) => Promise<boolean>;
 
+/** A path is typed from the working directory, but read from the config's folder. */
+export function addressFrom(dir: string, typed: string): string {
+  const store = typed.trim();
+  const [, path] = /^sqlite:(?:\/\/)?(.+)/is.exec(store) ?? [];
+  return path === undefined || path === ':memory:' || isAbsolute(path)
+    ? store
+    : `sqlite:${relative(dir, resolve(path))}`;
+}
+
 /**
  * Runs a command on the shelf that the config describes, and closes it. With `store`, the shelf is on that store, and
  * has policies only if --config is given too.
@@ -36,7 +46,11 @@ export async function withShelf<Options = object>(
   const config = store === undefined || options.config !== undefined ? readConfig(options.config) : undefined;
   let shelf: Shelf;
   try {
-    shelf = shelflife({ policies: {}, ...config?.options, ...(store !== undefined && { store }) });
+    shelf = shelflife({
+      policies: {},
+      ...config?.options,
+      ...(store !== undefined && { store: addressFrom(config?.options.baseDir ?? '.', store) }),
+    });
   } catch (error) {
     throw config ? config.locate(error) : error;
   }
@@ -62,7 +76,7 @@ export function interruption(): AbortSignal {
   return controller.signal;
 }
 
-/** A sweep or a worker with nothing to do must not pass for one that has done its work. */
+/** A command with nothing to do must not pass for one that has done its work. */
 export function requirePolicies({ policies }: { readonly policies: readonly unknown[] }): void {
   if (policies.length > 0) return;
   throw new ShelflifeError('CONFIG', 'The config has no policies.', {

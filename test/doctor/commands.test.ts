@@ -1,5 +1,5 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { Decimal128 } from 'mongodb';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { draftConfig } from '../../src/doctor/draft-config.ts';
@@ -127,4 +127,28 @@ it('init turns TTL indexes into the same policies, and keeps the password out', 
     'a: b\n#c': { since: 'null', keep: '1h30m', where, native: true },
   });
   expect((await db.shelf(policies).plan()).changes.map(({ kind }) => kind)).toEqual(['approve', 'approve']);
+});
+
+it('apply shows what is wrong with a policy before it asks, and once', async () => {
+  const db = await open('sqlite');
+  await db.put('codes', { held: { at: 1.6e12, hold: 'yes' } });
+  const cwd = project({ store: db.url, policies: { codes: { expireAt: 'at', where: { hold: { $ne: true } } } } });
+  for (const args of [['apply'], ['apply', '--yes']]) {
+    expect((await command(args, { cwd })).stdout.match(/where-mismatch/g)).toHaveLength(1);
+  }
+});
+
+it('plan and apply do not pass a config with no policies', async () => {
+  const cwd = project({ store: (await open('sqlite')).url, policies: {} });
+  const runs = await Promise.all([command(['plan'], { cwd }), command(['apply'], { cwd })]);
+  expect(runs).toMatchObject(Array(2).fill({ code: 2, stderr: expect.stringContaining('no policies') }));
+});
+
+it('a path on the command line starts from the working directory, wherever the config is', async () => {
+  const path = (await open('sqlite')).url.slice('sqlite:'.length);
+  const config = join(project({ policies: {} }), 'shelflife.yaml');
+  const { stdout } = await command(['doctor', `sqlite:${basename(path)}`, '--json', '-c', config], {
+    cwd: dirname(path),
+  });
+  expect(JSON.parse(stdout)).toMatchObject({ ok: true, store: `sqlite:${realpathSync(path)}` });
 });

@@ -3,10 +3,10 @@ import type { Command } from 'commander';
 import type { ApplyReport } from '../../doctor/apply.ts';
 import type { Plan } from '../../doctor/plan.ts';
 import { counted } from '../../engine/wording.ts';
-import { changeTable, printFindings } from '../findings.ts';
+import { changeTable, findingsText, printFindings } from '../findings.ts';
 import { print, printJson } from '../output.ts';
 import { showProgress } from '../progress.ts';
-import { withShelf } from '../session.ts';
+import { requirePolicies, withShelf } from '../session.ts';
 
 const QUICK = 2000;
 
@@ -42,10 +42,14 @@ export function define(command: Command): void {
     .option('--fix', "also convert times that are stored in another format than the policy's")
     .action(() =>
       withShelf<Options>(command, async ({ shelf, options: { yes, fix, json } }) => {
+        requirePolicies(shelf);
         let started = 0;
-        async function approve({ changes }: Plan): Promise<boolean> {
-          if (!json) print(changeTable(changes));
-          else if (!yes && process.stdin.isTTY) process.stderr.write(`${changeTable(changes)}\n`);
+        const shown = new Set<string>();
+        async function approve({ changes, problems }: Plan): Promise<boolean> {
+          const text = `${changeTable(changes)}\n${findingsText(problems)}`;
+          if (!json) process.stdout.write(text);
+          else if (!yes && process.stdin.isTTY) process.stderr.write(text);
+          for (const { message } of problems) shown.add(message);
           if (!yes && !process.stdin.isTTY) {
             process.stderr.write('shelflife: There is no terminal to ask at. To make these changes, add --yes.\n');
             return false;
@@ -61,7 +65,8 @@ export function define(command: Command): void {
           if (elapsed > QUICK) progress.update(policy, { done, left: undefined, perSecond: (done * 1000) / elapsed });
         }
         const report = await shelf.apply({ fix, approve, onProgress }).finally(progress.stop);
-        (json ? printJson : printReport)(report);
+        if (json) printJson(report);
+        else printReport({ ...report, problems: report.problems.filter(({ message }) => !shown.has(message)) });
         return report.ok;
       }),
     );

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
-import { dirname, isAbsolute, relative, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { findConfig } from '../../config/load-config.ts';
 import { type ConfigDraft, draftConfig } from '../../doctor/draft-config.ts';
@@ -9,20 +9,12 @@ import { ShelflifeError } from '../../policy/error.ts';
 import { coreOf, shelflife } from '../../shelflife.ts';
 import { DEFAULT_STORE } from '../../stores/open-store.ts';
 import { plain, print, printJson } from '../output.ts';
-import type { Globals } from '../session.ts';
+import { addressFrom, type Globals } from '../session.ts';
 
 const exists = (file: string): ShelflifeError =>
   new ShelflifeError('USAGE', `${file} is already there, and was not changed.`, {
     hint: 'Remove it, or name another file with --config.',
   });
-
-/** A path is typed from the working directory, but read from the config's folder. */
-function addressFrom(dir: string, store: string): string {
-  const [, path] = /^sqlite:(?:\/\/)?(.+)/is.exec(store) ?? [];
-  return path === undefined || path === ':memory:' || isAbsolute(path)
-    ? store
-    : `sqlite:${relative(dir, resolve(path))}`;
-}
 
 function printDraft(file: string, { policies, guesses, variable }: ConfigDraft): void {
   const parts = [
@@ -47,7 +39,7 @@ export function define(command: Command): void {
         });
       }
       const baseDir = dirname(resolve(file));
-      const address = store === undefined ? DEFAULT_STORE : addressFrom(baseDir, store.trim());
+      const address = store === undefined ? DEFAULT_STORE : addressFrom(baseDir, store);
       const shelf = shelflife({ store: address, baseDir, policies: {} });
       const draft = await draftConfig(coreOf(shelf), address, store === undefined).finally(() => shelf.close());
       await writeFile(file, draft.text, { flag: 'wx' }).catch((error: NodeJS.ErrnoException) => {

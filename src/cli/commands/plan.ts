@@ -3,7 +3,7 @@ import type { Plan } from '../../doctor/plan.ts';
 import { counted } from '../../engine/wording.ts';
 import { changeTable, printFindings } from '../findings.ts';
 import { print, printJson } from '../output.ts';
-import { withShelf } from '../session.ts';
+import { requirePolicies, withShelf } from '../session.ts';
 
 function printPlan({ changes, problems }: Plan, fix: boolean): void {
   if (changes.length > 0) print(changeTable(changes));
@@ -15,6 +15,7 @@ function printPlan({ changes, problems }: Plan, fix: boolean): void {
 export function define(command: Command): void {
   command.option('--fix', 'also count the times that apply --fix would convert').action(() =>
     withShelf<{ fix?: boolean }>(command, async ({ shelf, options: { fix = false, json } }) => {
+      requirePolicies(shelf);
       const plan = await shelf.plan({ fix });
       if (json) printJson(plan);
       else printPlan(plan, fix);
