@@ -28,8 +28,19 @@ jobs:
       - run: npm run check
       - run: npm test
       - run: npm run check:package
+
+  slow:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: "24"
+          cache: npm
+      # The sharded scenarios need mongos. With micromamba on PATH the tests install conda-forge's build, which has it.
+      - uses: mamba-org/setup-micromamba@v2
+      - run: npm ci
       - run: npm run test:slow
-        if: matrix.node == '24'
 
   emulators:
     runs-on: ubuntu-latest
