@@ -122,11 +122,11 @@ export class Drain {
     // Under a rate, more steps at once would only make its bursts sharper.
     const { concurrency = this.#rate && 1 } = this.#policy;
     const lane = async (_: unknown, place: number): Promise<void> => {
-      while (!over.signal.aborted) await (place < (concurrency ?? this.#lanes.open) ? turn() : rest(1000, over.signal));
+      while (!over.signal.aborted)
+        await (place < (concurrency ?? this.#lanes.open()) ? turn() : rest(1000, over.signal));
     };
-    // Most passes are one step, so the other lanes open only when there is more. The second shows the pace of one alone.
+    // Most passes are one step, so the other lanes open only when there is more.
     await turn();
-    if (!over.signal.aborted) await turn();
     await Promise.all(Array.from({ length: concurrency ?? this.#core.store.tuning.concurrency }, lane));
     if (failures.length > 0) throw failures[0];
     const end = ends.find((one) => one !== 'done') ?? 'done';

@@ -1,35 +1,39 @@
 /** Further steps in flight must raise the throughput this many times over, or they only crowd out the application. */
 const WORTHWHILE = 1.45;
-/** Steps that run together share unevenly and meet stalls, so this many are averaged. */
-const SAMPLE = 8;
-/** A stall looks like a busy database, so the first retry comes soon. */
-const FIRST_RETRY = 5000;
-const LONGEST_RETRY = 300_000;
+/** A trial of the other way costs throughput or the application's room, so it is short and rare. */
+const TRIAL = 3000;
+const BETWEEN_TRIALS = 60_000;
+/** Any step may meet a stall, so the median of the last few counts. */
+const SAMPLE = 9;
+
+const median = (values: readonly number[]): number | undefined =>
+  values.toSorted((one, other) => one - other)[(values.length - 1) >> 1];
 
 /**
  * How many steps of a long pass are in flight, where the policy does not say. On a database with cores to spare,
  * several go faster together than one alone. On a busy one each just takes longer, and so does the application's own
- * work: then one is left, and the others are tried again later.
+ * work. A pass starts with several, tries the other way once a minute, and goes on with the better.
  */
 export class Lanes {
   readonly #most: number;
   readonly #now: () => number;
-  /** Milliseconds a record with one step in flight. */
-  #alone = Number.POSITIVE_INFINITY;
-  /** The same for all steps together, as the latest of them saw it. */
-  #together: number[] = [];
-  #closedUntil = 0;
-  #retry = FIRST_RETRY;
+  #busy = false;
+  #trialAt: number;
+  /** Milliseconds a record since the last trial: with one step in flight, and for several steps together. */
+  #paces: Record<'alone' | 'together', number[]> = { alone: [], together: [] };
   /** `spent` is the sum of all steps' running times, up to `at`. */
   #flight = { steps: 0, spent: 0, at: 0 };
 
   constructor(most: number, now: () => number = () => performance.now()) {
     this.#most = most;
     this.#now = now;
+    this.#trialAt = now() + BETWEEN_TRIALS;
   }
 
-  get open(): number {
-    return this.#now() < this.#closedUntil ? 1 : this.#most;
+  open(): number {
+    if (this.#now() >= this.#trialAt + TRIAL) this.#endTrial();
+    const trying = this.#now() >= this.#trialAt;
+    return this.#busy === trying ? this.#most : 1;
   }
 
   /** Call as a step starts. Call the result as it ends, with its records if it was a full step, and else with 0. */
@@ -51,17 +55,15 @@ export class Lanes {
 
   /** `company` is how many steps were in flight on average, this one included. */
   #learn(msEach: number, company: number): void {
-    if (company < 1.1) this.#alone = msEach;
-    if (company < 1.8 || this.open === 1) return;
-    this.#together = [...this.#together.slice(1 - SAMPLE), msEach / company];
-    const together = this.#together.reduce((sum, one) => sum + one) / SAMPLE;
-    if (this.#together.length < SAMPLE) return;
-    if (this.#alone / together >= WORTHWHILE) {
-      this.#retry = FIRST_RETRY;
-      return;
-    }
-    this.#closedUntil = this.#now() + this.#retry;
-    this.#retry = Math.min(4 * this.#retry, LONGEST_RETRY);
-    this.#together = [];
+    if (company > 1.1 && company < 1.8) return;
+    const way = company <= 1.1 ? 'alone' : 'together';
+    this.#paces[way] = [...this.#paces[way].slice(1 - SAMPLE), msEach / company];
+  }
+
+  #endTrial(): void {
+    const [alone, together] = [median(this.#paces.alone), median(this.#paces.together)];
+    if (alone && together) this.#busy = alone / together < WORTHWHILE;
+    this.#paces = { alone: [], together: [] };
+    this.#trialAt = this.#now() + BETWEEN_TRIALS;
   }
 }

@@ -63,7 +63,7 @@ class ServerProcess {
       ...command(program),
       ...['--bind_ip', '127.0.0.1', '--port', String(port), '--nounixsocket', '--quiet'],
       ...['--logpath', join(this.#dir, 'log'), '--slowms', '60000'],
-      ...(program === 'mongod' ? ['--dbpath', this.#dir, '--wiredTigerCacheSizeGB', '1'] : []),
+      ...(program === 'mongod' ? ['--dbpath', this.#dir] : []),
       ...parameters.flatMap((parameter) => ['--setParameter', parameter]),
       ...args,
     ];
