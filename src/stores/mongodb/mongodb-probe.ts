@@ -118,10 +118,11 @@ export async function probe(target: Target): Promise<Probe> {
   const noneLacksIt = policy.where.length === 0 && pages[0]?.records.length === 0;
   if (noneLacksIt || pages.some(hasField)) return { suspects };
 
+  // A sample is slow to draw, and the first few records nearly always settle it.
+  const few = await aggregate([{ $limit: 10 }], false);
+  if (few.length === 0 || hasField({ records: few, partial: true })) return { suspects };
   const present = { $match: { [field]: { $exists: true } } };
   const sampled = await aggregate([...sample, present, { $limit: 1 }, { $project: { _id: 1 } }], false);
   if (sampled.length > 0 || hasField(await read([right as Document]))) return { suspects };
-  const few = await aggregate([{ $limit: 10 }], false);
-  const otherFields = [...new Set(few.flatMap((record) => fieldNames(record)))];
-  return few.length > 0 ? { suspects, otherFields } : { suspects };
+  return { suspects, otherFields: [...new Set(few.flatMap((record) => fieldNames(record)))] };
 }
