@@ -103,8 +103,8 @@ describe('a point read', () => {
   test('is one command, whether the record is live, expired or missing', async () => {
     const place = await codes([{ key: { code: 1 }, unique: true }]);
     const read = (filter) => commandsOf(place, () => place.guarded.findOne(filter));
-    await expect.poll(async () => (await read({ code: 'z' }))[0].filter).toEqual({ code: 'z' });
-    for (const filter of [{ _id: 'live' }, { _id: 'dead' }, { _id: 'none' }, { code: 'x' }, { at: PAST }]) {
+    await expect.poll(() => read({ code: 'x' })).toHaveLength(1);
+    for (const filter of [{ _id: 'live' }, { _id: 'dead' }, { _id: 'none' }, { code: 'z' }, { code: 'none' }]) {
       expect(await read(filter)).toHaveLength(1);
     }
     expect(await place.guarded.findOne({ code: 'x' })).toBeNull();
@@ -115,6 +115,21 @@ describe('a point read', () => {
       { _id: 'third', code: 'x', at: FUTURE },
     ]);
     expect(await place.guarded.findOne({ code: 'x' })).toMatchObject({ _id: 'third' });
+  });
+
+  test('by a key that is not unique goes out bare, and asks again only if it meets an expired record', async () => {
+    const place = await codes([{ key: { code: 1 } }]);
+    const sent = async (filter) =>
+      (await commandsOf(place, () => place.guarded.findOne(filter))).filter(({ find }) => find);
+    expect(await sent({ code: 'z' })).toEqual([expect.objectContaining({ filter: { code: 'z' }, limit: 1 })]);
+    expect(await sent({ code: 'x' })).toHaveLength(2);
+    expect(await place.guarded.findOne({ code: 'x' })).toBeNull();
+
+    await place.raw.insertOne({ _id: 'newer', code: 'x', at: FUTURE });
+    expect(await place.guarded.findOne({ code: 'x' }, { projection: { code: 1 } })).toEqual({
+      _id: 'newer',
+      code: 'x',
+    });
   });
 
   test.each([

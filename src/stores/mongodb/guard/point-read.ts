@@ -7,8 +7,9 @@ import { policiesOf, type Scope } from './scope.ts';
 import { listUniqueIndexes } from './unique-indexes.ts';
 import { isPlain } from './written-document.ts';
 
-// MongoDB answers a bare lookup by a unique key without planning a query, and any added condition costs it that.
-// So such a lookup goes out as it is, and the record is judged here.
+// MongoDB answers a bare lookup by an indexed value without planning a query, and any added condition costs it that.
+// So a lookup goes out as it is, and the record is judged here. Only if that one has expired, and others may match, does
+// a second query ask for a live one.
 
 const KEYS_LIFE = 60_000;
 /** With one of these, the record may not come back whole and plain, or the lookup may not use the key's index. */
@@ -40,6 +41,9 @@ function uniqueKeys(scope: Scope): (readonly string[])[] {
 const isValue = (test: unknown): boolean =>
   typeof test === 'object' ? test !== null && !isPlain(test) && !(test instanceof RegExp) : test !== undefined;
 
+const isUnique = (scope: Scope, filter: Document): boolean =>
+  isValue(filter._id) || uniqueKeys(scope).some((key) => key.every((name) => isValue(filter[name])));
+
 function isLookup(scope: Scope, filter: unknown, options: Document): boolean {
   if (!isPlain(filter) || UNUSUAL.some((name) => options[name] !== undefined)) return false;
   const {
@@ -51,10 +55,8 @@ function isLookup(scope: Scope, filter: unknown, options: Document): boolean {
   } = { ...scope.handle.bsonOptions, ...options };
   if (raw || useBigInt64 || promoteValues === false || promoteLongs === false) return false;
   if (Object.keys(fieldsAsRaw).length > 0) return false;
-  if (isValue(filter._id)) return true;
-  return (
-    Object.values(filter).some(isValue) && uniqueKeys(scope).some((key) => key.every((name) => isValue(filter[name])))
-  );
+  const tests = Object.values(filter);
+  return tests.some(isValue) && (tests.length === 1 || isUnique(scope, filter));
 }
 
 /** The fields that a projection lacks for judging a record, or nothing if it cannot simply be given them. */
@@ -81,7 +83,7 @@ export async function findOne(scope: Scope, filter: Document = {}, options: Find
   const lacked = isLookup(scope, filter, options) && lackedBy(options.projection, policies);
   if (lacked) {
     // Asking for two shows whether the key is still unique, at no cost if it is.
-    const lookup = { ...options, limit: 2, singleBatch: true };
+    const lookup = { ...options, limit: isUnique(scope, filter) ? 2 : 1, singleBatch: true };
     if (lacked.length > 0)
       lookup.projection = { ...options.projection, ...Object.fromEntries(lacked.map((root) => [root, 1])) };
     const cursor = handle.find(filter, lookup);
@@ -92,7 +94,7 @@ export async function findOne(scope: Scope, filter: Document = {}, options: Find
     const now = await core.clock.now();
     const live = records.find((record) => !policies.some((policy) => isExpired(policy, record, now)));
     for (const root of lacked) delete live?.[root];
-    if (live || records.length < 2) return live ?? null;
+    if (live || records.length < lookup.limit) return live ?? null;
   }
   return handle.findOne(hide(scope, filter, await nowIn(scope)) as Document, options);
 }
