@@ -21,20 +21,21 @@ export function checkValue(name: string, value: unknown, [fits, words]: Kind): v
   throw new ShelflifeError('USAGE', `This is not a valid \`${name}\`.`, { hint: `It must be ${words}.` });
 }
 
+const listed = (kinds: object): string => `The options are { ${Object.keys(kinds).join(', ')} }.`;
+
 /** JavaScript has no type checker, and a misspelt `dryRun` must not pass for a real sweep. */
 export function checkedOptions<T extends object>(options: T, kinds: Readonly<Record<keyof T, Kind>>): T {
-  const names = Object.keys(kinds);
-  const all = `The options are { ${names.join(', ')} }.`;
   if (!isGroup(options)) {
-    throw new ShelflifeError('USAGE', 'The options must be an object.', { hint: all });
+    throw new ShelflifeError('USAGE', 'The options must be an object.', { hint: listed(kinds) });
   }
-  for (const [name, value] of Object.entries(options)) {
-    if (!names.includes(name)) {
-      const meant = nearest(name, names);
+  for (const name of Object.keys(options)) {
+    if (!Object.hasOwn(kinds, name)) {
+      const meant = nearest(name, Object.keys(kinds));
       throw new ShelflifeError('USAGE', `Unknown option "${name}".`, {
-        hint: meant ? `Did you mean "${meant}"?` : all,
+        hint: meant ? `Did you mean "${meant}"?` : listed(kinds),
       });
     }
+    const value = options[name as keyof T];
     if (value !== undefined) checkValue(name, value, kinds[name as keyof T]);
   }
   return options;

@@ -45,13 +45,3 @@ export function stamperOf({ ttl, at }: Expiry): Stamper {
   const lifetime = lifetimeOf(ttl);
   return (policy, now) => timeFor(policy, deadlineAfter(now, lifetime, policy));
 }
-
-/** A misspelt option would leave a record with the wrong lifetime, or with none. */
-export function checkOptions(options: object, allowed: readonly string[]): void {
-  const isGroup = typeof options === 'object' && options !== null && !(options instanceof Date);
-  const unknown = isGroup && Object.keys(options).find((key) => !allowed.includes(key));
-  if (isGroup && unknown === undefined) return;
-  throw new ShelflifeError('USAGE', isGroup ? `Unknown option "${unknown}".` : 'The options must be an object.', {
-    hint: `The options are { ${allowed.join(', ')} }.`,
-  });
-}

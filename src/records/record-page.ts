@@ -1,9 +1,9 @@
 import type { DatabaseClock } from '../engine/clock.ts';
 import { ShelflifeError } from '../policy/error.ts';
+import { checkedOptions, READ_LATER } from '../policy/options.ts';
 import { BATCH_ROWS } from './gathered-table.ts';
 import type { RecordCollection } from './record-collection.ts';
 import { checkId, fromJson } from './record-input.ts';
-import { checkOptions } from './record-lifetime.ts';
 import type { PageOptions, RecordEntry, RecordPage } from './records-api.ts';
 
 const LARGEST_PAGE = 1000;
@@ -14,7 +14,7 @@ export async function readPage<T>(
   clock: DatabaseClock,
   options: PageOptions,
 ): Promise<RecordPage<T>> {
-  checkOptions(options, ['after', 'limit']);
+  checkedOptions(options, { after: READ_LATER, limit: READ_LATER });
   let { after, limit = 100 } = options;
   if (after !== undefined) checkId(after);
   if (!Number.isInteger(limit) || limit < 1 || limit > LARGEST_PAGE) {

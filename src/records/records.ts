@@ -1,10 +1,11 @@
 import pMap from 'p-map';
 import type { Core } from '../engine/core.ts';
+import { checkedOptions, FLAG, READ_LATER } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
 import { batches, distinct } from './gathered-table.ts';
 import { type Change, LEAVE, RecordCollection } from './record-collection.ts';
 import { checkId, fromJson, toIds, toList, toRow } from './record-input.ts';
-import { checkOptions, type Stamper, stamperOf } from './record-lifetime.ts';
+import { type Stamper, stamperOf } from './record-lifetime.ts';
 import { readPage } from './record-page.ts';
 import type { Row } from './record-table.ts';
 import { touchRecord } from './record-touch.ts';
@@ -12,17 +13,14 @@ import type { PageOptions, RecordEntry, RecordPage, Records, SetOptions } from '
 
 export type { PageOptions, RecordEntry, RecordPage, Records, SetOptions } from './records-api.ts';
 
-const SET_OPTIONS = ['ttl', 'at', 'ifAbsent'];
+const SET_OPTIONS = { ttl: READ_LATER, at: READ_LATER, ifAbsent: FLAG };
 /** How many records of a batch are changed at once. */
 const IN_FLIGHT = { concurrency: 100 };
 
 const remove: Change = () => undefined;
 const removeLive: Change = (live) => (live ? undefined : LEAVE);
 
-function stamperFor(options: SetOptions): Stamper {
-  checkOptions(options, SET_OPTIONS);
-  return stamperOf(options);
-}
+const stamperFor = (options: SetOptions): Stamper => stamperOf(checkedOptions(options, SET_OPTIONS));
 
 // `get` and `set` await only what is a promise: on SQLite little is, and each `await` would cost a part of the call.
 class PolicyRecords<T> implements Records<T> {
