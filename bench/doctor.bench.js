@@ -1,6 +1,3 @@
-// `doctor` on a collection, and on one ten times as large. The ratio is the small one's time over the large one's.
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { MongoClient } from 'mongodb';
@@ -8,28 +5,22 @@ import { shelflife } from 'shelflife';
 import { mongodb } from 'shelflife/mongodb';
 import { sqlite } from 'shelflife/sqlite';
 import { startStandalone } from '../test/support/mongod.js';
+import { inTempDir, inTurns, inWords, scaled } from './support/measure.js';
 
-const SCALE = Number(process.env.SCALE ?? 1);
-const ROUNDS = 5;
 const POLICIES = { sessions: { expireAt: 'expiresAt' } };
 
 /** The median time on each of two stores, taking turns. */
 async function compare(report, name, size, stores, policies, expected) {
   const shelves = stores.map((store) => shelflife({ store, policies }));
-  const times = [[], []];
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const [place, shelf] of shelves.entries()) {
-      const started = performance.now();
-      const { findings } = await shelf.doctor();
-      times[place].push(performance.now() - started);
-      if (!findings.some(({ code }) => code === expected)) throw new Error(`${name}: doctor did not find ${expected}.`);
-    }
-  }
+  const examine = async (shelf) => {
+    const { findings } = await shelf.doctor();
+    if (!findings.some(({ code }) => code === expected)) throw new Error(`${name}: doctor did not find ${expected}.`);
+  };
+  const [small, large] = await inTurns(shelves, examine, { rounds: 5 });
   await Promise.all(shelves.map((shelf) => shelf.close()));
-  const [small, large] = times.map((some) => some.sort((a, b) => a - b)[ROUNDS >> 1]);
-  const peer = { name: `on ${size.toLocaleString('en')}`, value: small };
+  const peer = { name: `on ${inWords(size)}`, value: small };
   report({
-    name: `${name}, ${(size * 10).toLocaleString('en')} records`,
+    name: `${name}, ${inWords(size * 10)} records`,
     unit: 'ms',
     ours: large,
     peer,
@@ -38,9 +29,8 @@ async function compare(report, name, size, stores, policies, expected) {
   });
 }
 
-async function onSqlite(report) {
-  const size = 200_000 * SCALE;
-  const dir = mkdtempSync(join(tmpdir(), 'shelflife-bench-'));
+async function onSqlite(report, dir) {
+  const size = scaled(200_000);
   const files = [size, size * 10].map((rows) => {
     const db = new Database(join(dir, `${rows}.db`));
     db.exec(`CREATE TABLE sessions AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ${rows})
@@ -54,12 +44,11 @@ async function onSqlite(report) {
     await compare(report, 'SQLite, a policy', size, stores(), POLICIES, 'wrong-type');
   } finally {
     for (const db of files) db.close();
-    rmSync(dir, { recursive: true });
   }
 }
 
 async function onMongodb(report) {
-  const size = 25_000 * SCALE;
+  const size = scaled(25_000);
   const server = await startStandalone();
   const client = await new MongoClient(server.url).connect();
   try {
@@ -85,6 +74,6 @@ async function onMongodb(report) {
 }
 
 export default async function run(report) {
-  await onSqlite(report);
+  await inTempDir((dir) => onSqlite(report, dir));
   await onMongodb(report);
 }

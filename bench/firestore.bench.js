@@ -1,19 +1,14 @@
 // What Firestore would bill, and how late records go, on the test server. It says nothing of Google's throughput.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { Firestore } from 'firebase-admin/firestore';
 import { shelflife } from 'shelflife';
 import { firestore } from 'shelflife/firestore';
 import { PRIVILEGED, startFirestore } from '../test/servers/firestore/server.js';
+import { withWorker } from './support/command.js';
+import { inTurns, quantile } from './support/measure.js';
 
-const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const DAY = 86_400_000;
-const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 
 /** Runs `work` on a database of its own. `add(count, fields)` writes to `codes`, unbilled. */
 async function withDatabase(server, projectId, work) {
@@ -25,25 +20,9 @@ async function withDatabase(server, projectId, work) {
     await batch.commit();
   }
   try {
-    return await work({ projectId, client, add, database: server.database(projectId) });
+    return await work({ store: `firestore://${projectId}`, client, add, database: server.database(projectId) });
   } finally {
     await Promise.all([client.terminate(), admin.terminate()]);
-  }
-}
-
-async function withWorker({ projectId, database }, policies, work) {
-  const cwd = mkdtempSync(join(tmpdir(), 'shelflife-bench-'));
-  writeFileSync(join(cwd, 'shelflife.json'), JSON.stringify({ store: `firestore://${projectId}`, policies }));
-  const worker = spawn(process.execPath, [MAIN, 'run'], { cwd, stdio: ['ignore', 'ignore', 'inherit'] });
-  try {
-    // One listener a policy, and one on the leases.
-    while (database.streams.size <= Object.keys(policies).length && worker.exitCode === null) await sleep(50);
-    await sleep(1500);
-    return await work();
-  } finally {
-    worker.kill();
-    await once(worker, 'close');
-    rmSync(cwd, { recursive: true });
   }
 }
 
@@ -99,16 +78,9 @@ async function pointReads({ client, add }) {
   await add(1, () => ({ at: new Date(Date.now() + DAY), text: 'x'.repeat(200) }));
   const shelf = shelflife({ store: firestore(client), policies: { codes: { expireAt: 'at' } } });
   const [plain] = await client.collection('codes').listDocuments();
-  const sides = [plain, shelf.guard(plain)].map((ref) => ({ ref, times: [] }));
-  for (let round = 0; round < 3000; round++) {
-    for (const { ref, times } of round % 2 ? sides : sides.toReversed()) {
-      const started = performance.now();
-      await ref.get();
-      times.push((performance.now() - started) * 1000);
-    }
-  }
+  const times = await inTurns([plain, shelf.guard(plain)], (ref) => ref.get(), { rounds: 3000 });
   await shelf.close();
-  return sides.map(({ times }) => quantile(times.slice(500), 0.5));
+  return times.map((took) => took * 1000);
 }
 
 export default async function run(report) {
@@ -123,7 +95,7 @@ export default async function run(report) {
   const idle = fresh(async (place) => {
     const far = new Date(Date.now() + DAY);
     await place.add(100, () => Object.fromEntries(Object.keys(five).map((field) => [field, far])));
-    return withWorker(place, five, () => idleBill(place));
+    return withWorker({ store: place.store, policies: five }, () => idleBill(place));
   });
 
   try {
@@ -139,7 +111,7 @@ export default async function run(report) {
     }
 
     await fresh((place) =>
-      withWorker(place, { codes: { expireAt: 'at' } }, async () => {
+      withWorker({ store: place.store, policies: { codes: { expireAt: 'at' } } }, async () => {
         for (const perSecond of [20, 300]) {
           const { p99, reads } = await traffic(place, perSecond, 8);
           row(`Worker at ${perSecond}/s: lateness p99`, 'ms', p99, 250);

@@ -1,34 +1,34 @@
-// The MongoDB guard and the Mongoose plugin, each beside the same calls without it. The two take turns call by call,
-// so that both meet the same server in the same state, and the figure is the median time of a call.
+// The MongoDB guard and the Mongoose plugin, each beside the same calls without it. Where hiding takes a condition in
+// the query, the second peer is that call with `expiresAt: { $gt: now }` written by hand.
+
 import { MongoClient } from 'mongodb';
 import { Mongoose } from 'mongoose';
 import { shelflife } from 'shelflife';
 import { mongodb } from 'shelflife/mongodb';
 import { expiry } from 'shelflife/mongoose';
-import { startReplicaSet, withDatabase } from '../test/support/mongod.js';
+import { withServer } from './support/collections.js';
+import { inTurns } from './support/measure.js';
 
 const RECORDS = 10_000;
-const SECONDS_A_ROW = 2;
 const LATER = new Date(Date.now() + 86_400_000);
 
 const record = (n) => ({ _id: n, token: `t${n}`, user: `u${n}`, hits: 0, data: 'x'.repeat(150), expiresAt: LATER });
-const median = (times) => times.sort((one, other) => one - other)[times.length >> 1];
 
 let fresh = RECORDS;
 const any = () => Math.floor(Math.random() * RECORDS);
 const batch = (size) => Array.from({ length: size }, () => record(fresh++));
 
-async function compare(report, name, [ours, plain], peer, call, goal) {
-  const times = new Map([ours, plain].map((handle) => [handle, []]));
-  for (let round = 0, end = performance.now() + SECONDS_A_ROW * 1000; round < 7 || performance.now() < end; round++) {
-    for (const handle of round % 2 ? [ours, plain] : [plain, ours]) {
-      const start = performance.now();
-      await call(handle);
-      times.get(handle).push(performance.now() - start);
-    }
+/** `call(handle, byHand)` takes its second argument only if the guard adds a condition to it. */
+async function compare(report, name, [guarded, plain], call) {
+  const sides = [
+    { call: () => call(guarded) },
+    { name: 'unguarded', call: () => call(plain) },
+    ...(call.length > 1 ? [{ name: 'by hand', call: () => call(plain, { expiresAt: { $gt: new Date() } }) }] : []),
+  ];
+  const [ours, ...peers] = await inTurns(sides, (side) => side.call(), { rounds: 11, seconds: 3 });
+  for (const [place, value] of peers.entries()) {
+    report({ name, unit: 'ms', ours, peer: { name: sides[place + 1].name, value }, better: 'lower', goal: 0.95 });
   }
-  const value = median(times.get(plain));
-  report({ name, unit: 'ms', ours: median(times.get(ours)), peer: { name: peer, value }, better: 'lower', goal });
 }
 
 async function driver(report, client, url) {
@@ -40,14 +40,18 @@ async function driver(report, client, url) {
     policies: { sessions: { expireAt: 'expiresAt', ttl: '1d' } },
   });
   const guarded = shelf.guard(raw);
-  const row = (name, call, goal) => compare(report, name, [guarded, raw], 'unguarded', call, goal);
+  const row = (name, call) => compare(report, name, [guarded, raw], call);
 
-  await row('findOne by _id', (c) => c.findOne({ _id: any() }), 0.95);
-  await row('findOne by a unique key', (c) => c.findOne({ token: `t${any()}` }), 0.95);
-  await row('findOne by _id, one field', (c) => c.findOne({ _id: any() }, { projection: { user: 1 } }), 0.95);
+  await row('findOne by _id', (c) => c.findOne({ _id: any() }));
+  await row('findOne by a unique key', (c) => c.findOne({ token: `t${any()}` }));
+  await row('findOne by _id, one field', (c) => c.findOne({ _id: any() }, { projection: { user: 1 } }));
   await row('findOne by a key that is not unique', (c) => c.findOne({ user: `u${any()}` }));
-  await row('find 10,000', (c) => c.find({ _id: { $lt: RECORDS } }).toArray());
-  await row('updateOne by _id', (c) => c.updateOne({ _id: any() }, { $inc: { hits: 1 } }));
+  await row('find 1', (c, live) => c.find({ user: `u${any()}`, ...live }).toArray());
+  await row('find 10,000', (c, live) => c.find({ _id: { $lt: RECORDS }, ...live }).toArray());
+  await row('find 10,000, one by one', async (c, live) => {
+    for await (const _ of c.find({ _id: { $lt: RECORDS }, ...live }));
+  });
+  await row('updateOne by _id', (c, live) => c.updateOne({ _id: any(), ...live }, { $inc: { hits: 1 } }));
   await row('insertOne', (c) => c.insertOne(record(fresh++)));
   await row('insertMany 1,000', (c) => c.insertMany(batch(1000)));
 
@@ -70,27 +74,17 @@ async function models(report, mongoose) {
     mongoose.model('Session', new mongoose.Schema(fields).plugin(expiry, { policy })),
     other.model('Session', new mongoose.Schema(fields)),
   ];
-  const row = (name, call, goal) => compare(report, `Mongoose ${name}`, pair, 'no plugin', call, goal);
-  await row('findById', (M) => M.findById(any()), 0.95);
-  await row('findOne by a unique key, lean', (M) => M.findOne({ token: `t${any()}` }).lean(), 0.95);
-  await row('find 10,000, lean', (M) => M.find({ _id: { $lt: RECORDS } }).lean());
-  await row('updateOne by _id', (M) => M.updateOne({ _id: any() }, { $inc: { hits: 1 } }));
+  const row = (name, call) => compare(report, `Mongoose ${name}`, pair, call);
+  await row('findById', (M) => M.findById(any()));
+  await row('findOne by a unique key, lean', (M) => M.findOne({ token: `t${any()}` }).lean());
+  await row('find 10,000, lean', (M, live) => M.find({ _id: { $lt: RECORDS }, ...live }).lean());
+  await row('updateOne by _id', (M, live) => M.updateOne({ _id: any(), ...live }, { $inc: { hits: 1 } }));
   await row('create', (M) => M.create(record(fresh++)));
 }
 
-export default async function run(report) {
-  const given = process.env.SHELFLIFE_TEST_MONGODB_URL;
-  const server = given ? undefined : await startReplicaSet();
-  const url = withDatabase(given ?? server.url, `bench_guard_${process.pid}`);
-  const client = new MongoClient(url);
-  const mongoose = new Mongoose();
-  try {
+export default (report) =>
+  withServer(async ({ client }, url) => {
     await driver(report, client, url);
-    await models(report, await mongoose.connect(url));
-  } finally {
-    await mongoose.disconnect();
-    await client.db().dropDatabase();
-    await client.close();
-    await server?.close();
-  }
-}
+    const mongoose = await new Mongoose().connect(url);
+    await models(report, mongoose).finally(() => mongoose.disconnect());
+  });

@@ -1,7 +1,8 @@
 // What a purge does to an application that inserts into the same collection, one document every 10 ms.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { shelflife } from 'shelflife';
-import { deadlineOf, runMonitor, scaled, seed, timed, withServer } from './mongodb/collections.js';
+import { deadlineOf, runMonitor, seed, withServer } from './support/collections.js';
+import { quantile, scaled, timed } from './support/measure.js';
 
 const COUNT = scaled(60_000);
 
@@ -21,7 +22,7 @@ async function insertsDuring(collection, work, isPurging = () => true) {
   await work();
   working = false;
   await inserting;
-  return times.sort((a, b) => a - b)[Math.ceil(times.length * 0.99) - 1];
+  return quantile(times, 0.99);
 }
 
 async function underShelflife(db, store, policy, budget) {
@@ -55,11 +56,11 @@ export default (report) =>
   withServer(async (db, url) => {
     const quiet = await seed(db, 'events', { count: 1000 });
     await insertsDuring(quiet, () => sleep(2000));
-    const idle = await insertsDuring(quiet, () => sleep(10_000));
+    const idle = await insertsDuring(quiet, () => sleep(30_000));
     const monitor = await underMonitor(db);
     const byDefault = await underShelflife(db, url, {});
     const rate = `${Math.round(monitor.rate / 4)}/s`;
-    const gently = await underShelflife(db, url, { rate }, '10s');
+    const gently = await underShelflife(db, url, { rate }, '30s');
 
     const row = { unit: 'ms', better: 'lower' };
     report({

@@ -1,18 +1,16 @@
 // Deadline to handler, and what an archive costs a purge. Each purge runs in a process of its own, for its peak memory.
-import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import Database from 'better-sqlite3';
 import { MongoClient } from 'mongodb';
 import { shelflife } from 'shelflife';
 import { startReplicaSet, startStandalone, withDatabase } from '../test/support/mongod.js';
+import { node } from './support/command.js';
+import { inTempDir, isWanted, quantile, scaled } from './support/measure.js';
 
-const PURGE = fileURLToPath(new URL('./outbox/purge.js', import.meta.url));
-const SCALE = Number(process.env.SCALE ?? 1);
+const PURGE = fileURLToPath(new URL('./support/purge.js', import.meta.url));
 const DAY = 86_400_000;
 
 const fieldsOf = (n) => ({
@@ -32,14 +30,14 @@ async function latency(store, write) {
   await write([Date.now()]);
   while (late.size === 0) await sleep(50);
   late.clear();
-  const [started, batches] = [Date.now(), Math.round(100 * Math.max(SCALE, 0.6))];
+  const [started, batches] = [Date.now(), 100];
   for (let batch = 0; batch < batches; batch++) {
     await sleep(Math.max(0, started + batch * 50 - Date.now()));
     await write(Array.from({ length: 5 }, (_, n) => Date.now() + 1150 + n * 10));
   }
   while (late.size < batches * 5) await sleep(50);
   await shelf.close();
-  return [...late.values()].sort((a, b) => a - b)[Math.ceil(late.size * 0.99) - 1];
+  return quantile([...late.values()], 0.99);
 }
 
 async function measure(report, { name, store, dir, write, fill, count, larger, goal }) {
@@ -52,7 +50,7 @@ async function measure(report, { name, store, dir, write, fill, count, larger, g
     await fill(collection, records);
     const policy = { collection, expireAt: 'at', ...(archive && { archive: { dir } }) };
     const config = JSON.stringify({ store, policies: { [collection]: policy } });
-    const result = JSON.parse((await promisify(execFile)(process.execPath, [PURGE, config])).stdout);
+    const result = JSON.parse((await node([PURGE, config])).stdout);
     if (result.removed !== records) throw new Error(`${name} removed ${result.removed} of ${records}.`);
     return { ...result, config, collection };
   }
@@ -97,8 +95,8 @@ async function onSqlite(report, dir) {
         table,
         Array.from({ length: count }, (_, n) => Date.now() - DAY - n),
       ),
-    count: 40_000 * SCALE,
-    larger: 5,
+    count: scaled(100_000),
+    larger: 10,
   }).finally(() => db.close());
 }
 
@@ -117,7 +115,7 @@ async function onMongodb(report, dir, name, server, larger) {
   }
   try {
     await db.createCollection('codes');
-    const count = (server.emulated ? 10_000 : 100_000) * SCALE;
+    const count = scaled(server.emulated ? 10_000 : 100_000);
     await measure(report, {
       name,
       store,
@@ -134,13 +132,9 @@ async function onMongodb(report, dir, name, server, larger) {
   }
 }
 
-export default async function run(report) {
-  const dir = mkdtempSync(join(tmpdir(), 'shelflife-bench-'));
-  try {
-    await onSqlite(report, dir);
-    await onMongodb(report, dir, 'MongoDB', await startReplicaSet(), 4);
-    await onMongodb(report, dir, 'Standalone MongoDB', await startStandalone());
-  } finally {
-    rmSync(dir, { recursive: true });
-  }
-}
+export default (report) =>
+  inTempDir(async (dir) => {
+    if (isWanted('sqlite')) await onSqlite(report, dir);
+    if (isWanted('replica set')) await onMongodb(report, dir, 'MongoDB', await startReplicaSet(), 10);
+    if (isWanted('standalone')) await onMongodb(report, dir, 'Standalone MongoDB', await startStandalone());
+  });

@@ -2,18 +2,9 @@
 import Database from 'better-sqlite3';
 import { shelflife } from 'shelflife';
 import { mongodb } from 'shelflife/mongodb';
-import {
-  byMonitor,
-  deadlineOf,
-  inOplog,
-  isWanted,
-  runMonitor,
-  scaled,
-  seed,
-  timed,
-  withServer,
-} from './mongodb/collections.js';
-import { inTempDir, seed as seedFile } from './sqlite/tables.js';
+import { byMonitor, deadlineOf, inOplog, runMonitor, seed, withServer } from './support/collections.js';
+import { inTempDir, inTurns, isWanted, scaled, timed } from './support/measure.js';
+import { seed as seedFile } from './support/tables.js';
 
 const DAY = 86_400_000;
 const OLD = 'logs_20200101';
@@ -51,8 +42,11 @@ async function dropOnMongodb(db, report) {
   const count = scaled(200_000);
   await seed(db, OLD, { count: 10 });
   await sweep(mongodb(db), 10);
-  const monitor = await byMonitor(db, await seed(db, 'events', { count, index: { expireAfterSeconds: 0 } }), count);
-  await seed(db, OLD, { count });
+  const [native] = await Promise.all([
+    seed(db, 'events', { count, index: { expireAfterSeconds: 0 } }),
+    seed(db, OLD, { count }),
+  ]);
+  const monitor = await byMonitor(db, native, count);
   const { result: took, bytes } = await inOplog(db, () => sweep(mongodb(db), count));
   const row = { name: `MongoDB, expiring ${count} documents`, unit: 'ms', ours: took, better: 'lower' };
   report({ ...row, peer: { name: 'TTL monitor', value: monitor.took }, goal: 200 });
@@ -75,7 +69,6 @@ async function dropOnSqlite(dir, report) {
   report({ ...row, ours: await sweep(`sqlite:${path}`, rows), peer: { name: 'one DELETE', value: peer.took } });
 }
 
-/** Both sides take turns, call by call, so that they meet the same noise. Each figure is from the median call. */
 async function compareCalls(title, report, calls, sides) {
   const ids = sides.map(() => []);
   const record = (n) => ({ user: n, level: 'info', body: 'x'.repeat(160) });
@@ -84,11 +77,7 @@ async function compareCalls(title, report, calls, sides) {
     get: async (side, n) => (await sides[side].get(ids[side][(n * 7919) % calls])).user,
   };
   for (const [verb, call] of Object.entries(verbs)) {
-    const times = sides.map(() => []);
-    for (let n = 0; n < calls; n++) {
-      for (const side of n % 2 ? [0, 1] : [1, 0]) times[side].push((await timed(() => call(side, n))).took);
-    }
-    const [ours, value] = times.map((all) => 1000 / all.sort((a, b) => a - b)[calls >> 1]);
+    const [ours, value] = (await inTurns([0, 1], call, { rounds: calls })).map((took) => 1000 / took);
     const peer = { name: sides[1].name, value };
     report({ name: `${title}, 30 partitions: ${verb}`, unit: 'calls/s', ours, peer, better: 'higher', goal: 0.9 });
   }

@@ -7,7 +7,7 @@ import Database from 'better-sqlite3';
 import Keyv from 'keyv';
 import { shelflife } from 'shelflife';
 import { sqlite } from 'shelflife/sqlite';
-import { inTempDir } from './sqlite/tables.js';
+import { inTempDir, median } from './support/measure.js';
 
 const HOUR = 3_600_000;
 const ROUNDS = 5;
@@ -71,8 +71,6 @@ const WORKLOADS = {
     for (const id of ids) if ((await client.get(id)) === undefined) throw new Error(`${id} is missing.`);
   },
 };
-
-const median = (rates) => rates.toSorted((a, b) => a - b)[rates.length >> 1];
 
 async function compare(report, dir, { label, count, value, idOf, goals = [] }) {
   const clients = Object.entries(CLIENTS).map(([name, open]) => [name, open(join(dir, `${name}.db`))]);

@@ -1,4 +1,5 @@
 // The Realtime Database bills bytes, so this counts what the test server sends. It says nothing of Google's speed.
+
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { deleteApp, initializeApp } from 'firebase-admin/app';
@@ -6,13 +7,13 @@ import { getDatabase } from 'firebase-admin/database';
 import { shelflife } from 'shelflife';
 import { rtdb } from 'shelflife/rtdb';
 import { startRtdbServer } from '../test/servers/rtdb/server.js';
+import { inTurns, quantile } from './support/measure.js';
 
 const HOUR = 3_600_000;
 const EXPIRED = 1000;
 const record = (at) => ({ at, user: randomUUID(), text: 'x'.repeat(180) });
 const records = (count, prefix, make) =>
   Object.fromEntries(Array.from({ length: count }, (_, n) => [`${prefix}${n}`, make(n)]));
-const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(share * (values.length - 1))];
 
 async function withShelf(collection, work) {
   const server = await startRtdbServer();
@@ -64,25 +65,19 @@ const lateness = (collection, parentOf) =>
       await sleep(100);
     }
     await sleep(500);
-    return { p99: percentile(late, 0.99), idle: (await bytesOf(() => sleep(6000))) / 6 };
+    return { p99: quantile(late, 0.99), idle: (await bytesOf(() => sleep(6000))) / 6 };
   });
 
 /** The median time of a read with and without the guard, taking turns. */
-const guardedRead = (stored, query, turns) =>
+const guardedRead = (stored, query, rounds) =>
   withShelf('logs', async ({ shelf, client, database }) => {
     database.set(
       'logs',
       records(stored, 'r', () => record(Date.now() + HOUR)),
     );
-    const sides = [shelf.guard(client.ref('logs')), client.ref('logs')].map((logs) => ({ logs, times: [] }));
-    for (let turn = 0; turn < turns; turn++) {
-      for (const { logs, times } of turn % 2 ? sides : sides.toReversed()) {
-        const started = performance.now();
-        (await query(logs, turn % stored).get()).val();
-        times.push(performance.now() - started);
-      }
-    }
-    return sides.map(({ times }) => 1000 * percentile(times, 0.5));
+    const sides = [shelf.guard(client.ref('logs')), client.ref('logs')];
+    const read = async (logs, turn) => (await query(logs, turn % stored).get()).val();
+    return (await inTurns(sides, read, { rounds })).map((took) => took * 1000);
   });
 
 export default async function run(report) {

@@ -1,5 +1,6 @@
-// The session store beside connect-mongo, on one MongoDB replica set through one client, with majority writes.
+// The session store beside connect-mongo, and records() beside the driver, on one MongoDB client with majority writes.
 // Each visit is what express-session asks of a store: a get, and then a touch or a set.
+
 import { randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
 import MongoStore from 'connect-mongo';
@@ -9,6 +10,7 @@ import { shelflife } from 'shelflife';
 import { sessionStore } from 'shelflife/express-session';
 import { mongodb } from 'shelflife/mongodb';
 import { startReplicaSet } from '../test/support/mongod.js';
+import { inTurns, median } from './support/measure.js';
 
 const MAX_AGE = 1_800_000;
 const ROUNDS = 3;
@@ -38,6 +40,22 @@ async function rateOf(store, ids, { visits, concurrency, write }) {
   return (visits / (performance.now() - started)) * 1000;
 }
 
+async function records(report, ours, collection) {
+  const value = { code: '493817', attempts: 0 };
+  const toDocument = () => ({ value: JSON.stringify(value), expires: new Date(Date.now() + MAX_AGE) });
+  await collection.createIndex({ expires: 1 });
+  const bare = {
+    set: (_id) => collection.replaceOne({ _id }, toDocument(), { upsert: true }),
+    get: async (_id) => JSON.parse((await collection.findOne({ _id })).value),
+  };
+  for (const verb of ['set', 'get']) {
+    const call = (side, n) => side[verb](`id${n}`, value, { ttl: '30m' });
+    const [took, peer] = await inTurns([ours, bare], call, { rounds: 400 });
+    const row = { name: `records: ${verb}`, unit: 'ms', better: 'lower', goal: 0.95 };
+    report({ ...row, ours: took, peer: { name: 'bare driver', value: peer } });
+  }
+}
+
 export default async function run(report) {
   const server = await startReplicaSet();
   const client = new MongoClient(server.url, { w: 'majority' });
@@ -51,7 +69,7 @@ export default async function run(report) {
       for (let round = 0; round < ROUNDS; round++) {
         for (const [place, store] of stores.entries()) rates[place].push(await rateOf(store, ids, one));
       }
-      const [ours, value] = rates.map((each) => each.toSorted((a, b) => a - b)[ROUNDS >> 1]);
+      const [ours, value] = rates.map(median);
       report({
         name: one.name,
         unit: 'visits/s',
@@ -61,6 +79,7 @@ export default async function run(report) {
         goal: one.goal,
       });
     }
+    await records(report, shelf.records('ours'), client.db('bench').collection('bare'));
   } finally {
     await shelf.close();
     await client.close();

@@ -1,21 +1,16 @@
 // Backlogs in an application's own table, while another process writes to the same file.
-// SCALE=0.1 makes every table a tenth of its size, and ONLY=text runs the cases whose name holds that text.
-import { execFile, fork } from 'node:child_process';
+import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import Database from 'better-sqlite3';
 import { shelflife } from 'shelflife';
 import { sqlite } from 'shelflife/sqlite';
-import { inTempDir, seed } from './sqlite/tables.js';
+import { sweepByCommand } from './support/command.js';
+import { inTempDir, inWords, isWanted, scaled } from './support/measure.js';
+import { seed } from './support/tables.js';
 
-const MILLION = 1_000_000 * Number(process.env.SCALE ?? 1);
-const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
-const PRINT_PEAK = new URL('peak.js', import.meta.url).href;
+const MILLION = scaled(1_000_000);
 
 const CASES = [
   { name: 'indexed', rows: MILLION, expired: MILLION, indexes: ['expires_at'], peers: true },
@@ -30,7 +25,7 @@ const CASES = [
 
 /** Times `remove`, and watches this event loop and the other process meanwhile. */
 async function observe(path, remove) {
-  const writer = fork(new URL('./sqlite/other-writer.js', import.meta.url), [path]);
+  const writer = fork(new URL('./support/other-writer.js', import.meta.url), [path]);
   await once(writer, 'message');
   const delay = monitorEventLoopDelay({ resolution: 1 });
   delay.enable();
@@ -90,26 +85,17 @@ async function runCase(report, dir, { name, peers, borrowed, again, where, ...ta
   }
 }
 
-async function peakMemory(dir, rows) {
-  seed(dir, { rows, expired: rows })();
-  const config = { store: 'sqlite:app.db', policies: { events: { expireAt: 'expires_at' } } };
-  writeFileSync(join(dir, 'shelflife.yaml'), JSON.stringify(config));
-  const args = ['--import', PRINT_PEAK, MAIN, 'sweep', '--yes'];
-  const { stderr } = await promisify(execFile)(process.execPath, args, { cwd: dir });
-  return Math.max(...[...stderr.matchAll(/peak (\d+)/g)].map(([, size]) => size / 1024));
+async function byCommand(report, dir, rows) {
+  const store = `sqlite:${seed(dir, { rows, expired: rows })()}`;
+  const { took, memory } = await sweepByCommand({ store, policies: { events: { expireAt: 'expires_at' } } }, rows);
+  const name = `command, ${inWords(rows)} rows`;
+  report({ name: `${name}: rate`, unit: 'rows/s', ours: (rows / took) * 1000, better: 'higher' });
+  report({ name: `${name}: memory`, unit: 'MB', ours: memory, better: 'lower', goal: 150 });
 }
 
 export default async function run(report) {
-  const isWanted = (name) => new RegExp(process.env.ONLY ?? '').test(name);
   for (const one of CASES) if (isWanted(one.name)) await inTempDir((dir) => runCase(report, dir, one));
-  for (const rows of isWanted('memory') ? [MILLION / 5, MILLION * 2] : []) {
-    const ours = await inTempDir((dir) => peakMemory(dir, rows));
-    report({
-      name: `memory of the command, ${rows.toLocaleString('en')} rows`,
-      unit: 'MB',
-      ours,
-      better: 'lower',
-      goal: 150,
-    });
+  for (const rows of isWanted('command') ? [MILLION / 5, MILLION * 2] : []) {
+    await inTempDir((dir) => byCommand(report, dir, rows));
   }
 }

@@ -1,6 +1,6 @@
 // Sweeps the config that it is given as JSON, and prints the rate and the peak memory.
 import { shelflife } from 'shelflife';
-import { peak } from '../peak.js';
+import { peak } from './peak.js';
 
 const shelf = shelflife(JSON.parse(process.argv[2]));
 await shelf.now();

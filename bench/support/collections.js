@@ -1,12 +1,8 @@
-// SCALE=0.1 makes every collection a tenth of its size, and ONLY=text runs the cases whose name matches that text.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MongoClient } from 'mongodb';
 import { startReplicaSet, withDatabase } from '../../test/support/mongod.js';
 
 const DAY = 86_400_000;
-
-export const scaled = (count) => Math.ceil(count * Number(process.env.SCALE ?? 1));
-export const isWanted = (name) => new RegExp(process.env.ONLY ?? '').test(name);
 
 /** Runs `work(db, url)` on a one-node replica set of its own. */
 export async function withServer(work) {
@@ -74,11 +70,5 @@ export async function byMonitor(db, collection, due) {
   const left = (await collection.estimatedDocumentCount()) - due;
   const isDone = async () => (await collection.estimatedDocumentCount()) <= left;
   const { bytes, span } = await inOplog(db, () => runMonitor(db, isDone));
-  return { bytes, took: span, rate: (due / span) * 1000 };
-}
-
-export async function timed(work) {
-  const started = performance.now();
-  const result = await work();
-  return { result, took: performance.now() - started };
+  return { bytes, took: span };
 }

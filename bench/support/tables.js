@@ -1,19 +1,8 @@
-import { closeSync, copyFileSync, fsyncSync, mkdtempSync, openSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { closeSync, copyFileSync, fsyncSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 
 const DAY = 86_400_000;
-
-/** Runs `work` with a folder that is removed afterwards. */
-export async function inTempDir(work) {
-  const dir = mkdtempSync(join(tmpdir(), 'shelflife-bench-'));
-  try {
-    return await work(dir);
-  } finally {
-    rmSync(dir, { recursive: true, force: true });
-  }
-}
 
 /**
  * Makes a file with the table `events`, whose oldest `expired` rows are past their deadline and whose other rows have
