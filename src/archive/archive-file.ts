@@ -7,7 +7,9 @@ import type { Policy } from '../policy/policy.ts';
 
 export const VERSION = 1;
 export const EXTENSION = '.jsonl.gz';
-const NAME = /^until-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)Z-[0-9a-f]{12}\.jsonl\.gz$/;
+/** A file has this after its name until its first batch is on disk. */
+export const UNFINISHED = '.part';
+const NAME = /^until-(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)Z-[0-9a-f]{12}\.jsonl\.gz(?:\.part)?$/;
 
 /** The policy's own folder in `archive.dir`. A name that could mean anything else in a path is spelled plainly. */
 export function folderOf({ name, archive }: Policy): string {
@@ -34,11 +36,11 @@ export function untilOf(name: string): number | undefined {
 }
 
 /** The names of the plain files in a folder, oldest first. Undefined if there is no such folder. */
-export async function listFiles(folder: string): Promise<string[] | undefined> {
+export async function listFiles(folder: string, ending = EXTENSION): Promise<string[] | undefined> {
   try {
     const found = await readdir(folder, { withFileTypes: true });
     return found
-      .filter((entry) => entry.isFile() && entry.name.endsWith(EXTENSION))
+      .filter((entry) => entry.isFile() && entry.name.endsWith(ending))
       .map(({ name }) => name)
       .sort();
   } catch (error) {

@@ -1,11 +1,11 @@
-import { access, constants, type FileHandle, mkdir, open, rm } from 'node:fs/promises';
+import { access, constants, type FileHandle, mkdir, open, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { Item } from '../engine/outbox/entry.ts';
 import { HOUR, SECOND } from '../policy/duration.ts';
 import type { Policy } from '../policy/policy.ts';
-import { archiveError, fileName, folderOf, toLine } from './archive-file.ts';
+import { archiveError, fileName, folderOf, toLine, UNFINISHED } from './archive-file.ts';
 
 const LARGEST_FILE = 8 * 2 ** 20;
 const compress = promisify(gzip);
@@ -90,15 +90,17 @@ async function begin(policy: Policy, folder: string, member: Buffer, now: number
   const until = (Math.floor((now + span) / SECOND) + 1) * SECOND;
   const path = join(folder, fileName(until));
   await makeFolder(folder);
-  await using(open(path, 'wx', 0o600), async (file) => {
+  const draft = path + UNFINISHED;
+  await using(open(draft, 'wx', 0o600), async (file) => {
     try {
       await file.writeFile(member);
       await file.sync();
     } catch (error) {
-      await rm(path);
+      await rm(draft, { force: true });
       throw error;
     }
   });
+  await rename(draft, path);
   await syncFolder(folder);
   return { folder, path, until, size: member.length };
 }

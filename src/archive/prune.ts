@@ -4,33 +4,55 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { constants, gunzipSync } from 'node:zlib';
 import type { Core } from '../engine/core.ts';
+import { MINUTE } from '../policy/duration.ts';
 import type { Policy } from '../policy/policy.ts';
-import { archiveError, folderOf, lineStart, listFiles, untilOf } from './archive-file.ts';
+import { archiveError, folderOf, lineStart, listFiles, UNFINISHED, untilOf } from './archive-file.ts';
 
 async function isArchiveOf(policy: string, path: string): Promise<boolean> {
   try {
     const start = await buffer(createReadStream(path, { end: 2047 }));
-    return gunzipSync(start, { finishFlush: constants.Z_SYNC_FLUSH }).toString().startsWith(lineStart(policy));
+    return (
+      start.length === 0 ||
+      gunzipSync(start, { finishFlush: constants.Z_SYNC_FLUSH }).toString().startsWith(lineStart(policy))
+    );
   } catch {
     return false;
   }
 }
 
-/** Deletes the policy's files that are past `archive.keep`: only those whose name and first line both say so. */
-export async function pruneArchive(core: Core, policy: Policy): Promise<void> {
-  const keep = policy.archive?.keep;
-  if (keep === undefined) return;
+const endedBy = (names: readonly string[], time: number): string[] =>
+  names.filter((name) => (untilOf(name) ?? Number.POSITIVE_INFINITY) <= time);
+
+function remove(folder: string, name: string): Promise<void> {
+  return rm(join(folder, name), { force: true }).catch((error) => {
+    throw archiveError('pruned', folder, error);
+  });
+}
+
+/** Deletes the files that are past `keep`: only those whose name and first line both say so. */
+async function pruneExpired(core: Core, policy: Policy, keep: number): Promise<void> {
   const folder = folderOf(policy);
   const names = (await listFiles(folder)) ?? [];
-  const endedBy = (time: number): string[] =>
-    names.filter((name) => (untilOf(name) ?? Number.POSITIVE_INFINITY) + keep <= time);
   // The running clock is free to read. The one for deleting, and the ledger, may be billed.
-  if (endedBy(await core.clock.now()).length === 0 || (await core.ledger.policy(policy.name)).paused) return;
-  for (const name of endedBy(await core.clock.cutoff())) {
-    const path = join(folder, name);
-    if (!(await isArchiveOf(policy.name, path))) continue;
-    await rm(path, { force: true }).catch((error) => {
-      throw archiveError('pruned', folder, error);
-    });
+  if (endedBy(names, (await core.clock.now()) - keep).length === 0) return;
+  if ((await core.ledger.policy(policy.name)).paused) return;
+  for (const name of endedBy(names, (await core.clock.cutoff()) - keep)) {
+    if (await isArchiveOf(policy.name, join(folder, name))) await remove(folder, name);
   }
+}
+
+/**
+ * Deletes the files that a killed process had only begun. Their records never left the outbox. Should the writer be
+ * alive after all, it fails to rename its file, and writes the batch again.
+ */
+async function pruneUnfinished(core: Core, folder: string): Promise<void> {
+  const names = (await listFiles(folder, UNFINISHED)) ?? [];
+  for (const name of endedBy(names, (await core.clock.now()) - MINUTE)) await remove(folder, name);
+}
+
+/** Deletes what is no longer wanted in the policy's archive, if it has one. */
+export async function pruneArchive(core: Core, policy: Policy): Promise<void> {
+  if (!policy.archive) return;
+  await pruneUnfinished(core, folderOf(policy));
+  if (policy.archive.keep !== undefined) await pruneExpired(core, policy, policy.archive.keep);
 }

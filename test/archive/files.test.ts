@@ -67,6 +67,7 @@ describe('archive files', () => {
     copyFileSync(own, strangers[0]);
     writeFileSync(strangers[1], 'notes');
     writeFileSync(strangers[2], gzipSync('{"shelflife":1,"policy":"other",'));
+    writeFileSync(alike(3), '');
     clock.advance('30d');
     await expire({ b: 1 });
     expect(existsSync(own)).toBe(true);
@@ -116,6 +117,29 @@ describe('archive files', () => {
       ['live'],
       EMPTY,
     ]);
+  });
+
+  it('get their name only with their first batch, and what a kill leaves is cleared away', async () => {
+    const { dir, clock, shelf, expire } = await archiving();
+    const handle = await open(dir);
+    const prototype = Object.getPrototypeOf(handle);
+    await handle.close();
+    const { writeFile } = prototype;
+    let atKill = [];
+    vi.spyOn(prototype, 'writeFile').mockImplementationOnce(function (bytes) {
+      atKill = archiveFiles(dir, 'codes');
+      return writeFile.call(this, bytes);
+    });
+    await expire({ a: 1 });
+    expect(atKill).toEqual([expect.stringMatching(/\.part$/)]);
+
+    const [own] = archiveFiles(dir, 'codes');
+    const stranger = join(dir, 'codes', 'upload.part');
+    for (const file of [...atKill, stranger]) writeFileSync(file, 'half');
+    expect(await shelf.restore('codes', { into: 'copy' })).toMatchObject({ ok: true, restored: 1 });
+    clock.advance('2h');
+    await shelf.sweep();
+    expect(archiveFiles(dir, 'codes')).toEqual([own, stranger]);
   });
 
   it('that cannot be made keep anything from being deleted', async () => {

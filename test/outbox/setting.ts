@@ -33,11 +33,12 @@ export const archiveFiles = (dir, policy) =>
     .sort()
     .map((name) => join(dir, policy, name));
 
-// A kill can leave a file empty, or its last batch cut short. That batch was never released, and comes again.
+// A kill can leave a file unfinished, or its last batch cut short. That batch was never released, and comes again.
 const whateverIsThere = { finishFlush: constants.Z_SYNC_FLUSH };
 
 export const archived = (dir, policy) =>
   archiveFiles(dir, policy)
+    .filter((file) => file.endsWith('.gz'))
     .flatMap((file) => gunzipSync(readFileSync(file), whateverIsThere).toString().split('\n').slice(0, -1))
     .map((line) => JSON.parse(line));
 
