@@ -138,6 +138,22 @@ it.each(['secret: *s3cret', 'secret: !s3cret', 'secret:s3cret'])('does not repea
   expect(said).toMatch(/^CONFIG line 4: (?!.*s3cret)/);
 });
 
+it.each([
+  'sqlite://user:s3cret@host/app.db',
+  'sqlite://:s3cret/x@/app.db',
+  'sqlite:app.db?key=s3cret',
+  'sqlite:app.db;Password=s3cret',
+  'firestore://user:s3cret@project',
+  'firestore://project?key=s3cret',
+])('refuses the store %s, and does not repeat it', (store) => {
+  expect(refusal(`store: "${store}"\n${policy('expireAt: at')}`)).toMatch(/^CONFIG line 1: (?!.*s3cret)/s);
+});
+
+it.each(['sqlite:me@home.db', 'sqlite:///srv/12:00/me@home.db', 'sqlite://C:/Users/me@home/app.db'])(
+  'takes %s for a path',
+  (store) => expect(load(`store: "${store}"\n${policy('expireAt: at')}`).store).toBe(store),
+);
+
 it('does not blame the config for a missing package', () => {
   expect(() => at(['store'], () => loadPackage('./absent'))).toThrow(
     expect.objectContaining({ code: 'MISSING_PACKAGE' }),

@@ -10,7 +10,8 @@ const ADDRESS = /^firestore:\/\/([\w.:-]+)(?:\/([\w-]+|\(default\)))?\/?$/i;
 export function openFirestore(address: string, _baseDir: string): Store {
   const [, projectId, databaseId = '(default)'] = ADDRESS.exec(address) ?? [];
   if (!projectId) {
-    throw new ShelflifeError('CONFIG', `"${address}" is not the address of a Firestore database.`, {
+    // It is not repeated, as what makes it wrong may be a password or a key.
+    throw new ShelflifeError('CONFIG', 'This is not the address of a Firestore database.', {
       hint: 'Write firestore://PROJECT or firestore://PROJECT/DATABASE.',
     });
   }
