@@ -30,6 +30,12 @@ function checkWhere({ where = {} }: PolicyConfig, refuse: Refuse): void {
   }
 }
 
+/** What the signing library takes: base64 exactly as an encoder writes it, and the prefix may be left out. */
+function isSecret(secret: string): boolean {
+  const key = secret.trim().replace(/^whsec_/, '');
+  return key !== '' && Buffer.from(key, 'base64').toString('base64') === key;
+}
+
 /** Refuses keys that make no sense together, on any store. */
 export function checkCombination(config: PolicyConfig, refuse: Refuse): void {
   const has = (key: Key): boolean => config[key] !== undefined && config[key] !== false;
@@ -68,6 +74,13 @@ export function checkCombination(config: PolicyConfig, refuse: Refuse): void {
   }
   if (config.webhook && !(/^https?:/i.test(config.webhook.url) && URL.canParse(config.webhook.url))) {
     refuse('webhook.url', 'This is not a web address.', 'Start it with https://.');
+  }
+  if (config.webhook && !isSecret(config.webhook.secret)) {
+    refuse(
+      'webhook.secret',
+      'This is not a Standard Webhooks secret, which is whsec_ and then base64.',
+      'Make one with: echo "whsec_$(openssl rand -base64 32)"',
+    );
   }
   checkWhere(config, refuse);
 }

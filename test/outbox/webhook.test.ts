@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { expect, it, onTestFinished } from 'vitest';
 import { inTime } from '../../src/engine/outbox/receiver.ts';
+import { shelflife } from '../../src/index.ts';
 import { manualClock } from '../../src/testing/index.ts';
 import { harness as mongodb } from '../support/mongodb-harness.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
@@ -27,11 +28,11 @@ async function receiver(answer = (_records) => 200) {
   return { server, requests, accepted, host: `127.0.0.1:${server.address().port}` };
 }
 
-async function withHook(url, count = 1, { harness = sqlite, key = secret } = {}) {
+async function withHook(url, count = 1, { harness = sqlite } = {}) {
   const db = await arena(harness);
   await db.seed('codes', { ...many(count, 'r', (n) => ({ at: db.at(-DAY), n })), live: { at: db.at(DAY) } });
   const clock = manualClock(Date.now() + 3_600_000);
-  return { db, clock, shelf: db.shelf({ codes: { expireAt: 'at', webhook: { url, secret: key } } }, { clock }) };
+  return { db, clock, shelf: db.shelf({ codes: { expireAt: 'at', webhook: { url, secret } } }, { clock }) };
 }
 
 it('posts signed batches of plain JSON, with the login of the address', async () => {
@@ -100,11 +101,18 @@ it('gives up on a request that is not answered in time, and aborts it', async ()
   expect(aborted.aborted).toBe(true);
 });
 
-it.each(['not base64!', 'whsec_'])('deletes nothing under the secret %j, and does not repeat it', async (key) => {
-  const { host } = await receiver();
-  const { shelf, db } = await withHook(`http://${host}/`, 1, { key });
-  const [{ error }] = (await shelf.sweep()).policies;
-  expect(error).toMatchObject({ code: 'CONFIG', message: expect.stringMatching(/^policies.codes.webhook.secret/) });
-  expect(JSON.stringify(error)).not.toContain('base64!');
-  expect(await db.ids('codes')).toEqual(['live', 'r0']);
+const loading = (key) => () =>
+  shelflife({ policies: { codes: { expireAt: 'at', webhook: { url: 'http://127.0.0.1/', secret: key } } } });
+
+it.each(['not base64!', 'whsec_', 'whsec_c2VjcmV0cw', 'whsec_c2VjcmV0cx==', 'whsec_c2V-cmV_', 'whsec_c2Vj cmV0'])(
+  'refuses the secret %j as the config is loaded, and does not repeat it',
+  (key) => {
+    expect(() => new Webhook(key)).toThrow();
+    expect(loading(key)).toThrow(/^policies.codes.webhook.secret(?!.*(base64!|c2V))/);
+  },
+);
+
+it.each([secret, `${secret}\n`, 'c2VjcmV0cw=='])('takes the secret %j, as the signing library does', (key) => {
+  expect(() => new Webhook(key)).not.toThrow();
+  expect(loading(key)).not.toThrow();
 });

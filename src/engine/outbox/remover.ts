@@ -5,7 +5,6 @@ import { createIntake } from './intake.ts';
 import { partitionRemover } from './partition-remover.ts';
 import type { PolicyOutbox } from './policy-outbox.ts';
 import { settleAll } from './settle.ts';
-import { signerFor } from './webhook.ts';
 
 const LARGEST_STEP = 1000;
 
@@ -25,7 +24,6 @@ async function settleFirst(outbox: PolicyOutbox): Promise<void> {
 
 /** Removes a policy's records into its outbox, while there is room. */
 export async function createRemover(outbox: PolicyOutbox, policy: Policy): Promise<Remover> {
-  if (policy.webhook) signerFor(policy.name, policy.webhook);
   let now = 0;
   const intake = createIntake(outbox, () => now);
   const inner =

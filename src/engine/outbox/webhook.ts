@@ -1,7 +1,6 @@
 import { hash } from 'node:crypto';
 import { unescape as decodePercents } from 'node:querystring';
 import { Webhook } from 'standardwebhooks';
-import { ConfigError } from '../../policy/config-error.ts';
 import { ShelflifeError } from '../../policy/error.ts';
 import type { Policy } from '../../policy/policy.ts';
 import type { DatabaseClock } from '../clock.ts';
@@ -17,21 +16,9 @@ const BATCH_BYTES = 64_000;
 /** The answers that one bad record can cause. Any other says that the endpoint is away or set up wrongly. */
 const MAY_BE_THE_RECORD = new Set([400, 409, 413, 422, 500]);
 
-export function signerFor(policy: string, { secret }: Address): Webhook {
-  try {
-    return new Webhook(secret);
-  } catch {
-    throw new ConfigError(
-      ['policies', policy, 'webhook', 'secret'],
-      'This is not a Standard Webhooks secret, which is whsec_ and then base64.',
-      'Make one with: echo "whsec_$(openssl rand -base64 32)"',
-    );
-  }
-}
-
 /** `clock` dates the signature, which receivers refuse if it is minutes off. */
 export function webhookReceiver(policy: string, address: Address, codec: Codec, clock: DatabaseClock): Receiver {
-  const signer = signerFor(policy, address);
+  const signer = new Webhook(address.secret);
   const url = new URL(address.url);
   const login = url.username || url.password ? decodePercents(`${url.username}:${url.password}`) : undefined;
   url.username = '';
