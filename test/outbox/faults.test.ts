@@ -1,8 +1,9 @@
 import { ClientSession } from 'mongodb';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { manualClock } from '../../src/testing/index.ts';
 import { tempDir } from '../support/command.ts';
-import { harness as replicaSet } from '../support/mongodb-harness.ts';
+import { startStandalone } from '../support/mongod.js';
+import { openFixture, harness as replicaSet } from '../support/mongodb-harness.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
 import { harness as sqlite } from '../support/sqlite-harness.ts';
 import { stores } from '../support/stores.ts';
@@ -235,6 +236,28 @@ describe('a standalone MongoDB', () => {
     expect([idsOf(events), await db.ids('codes')]).toEqual([['big', 'order'], ['live']]);
     expect(clustered.map(({ data }) => data)).toEqual([{ _id: 'old', at }]);
   });
+
+  it('delivers a document whose id and record id went to a new one after a restart', async () => {
+    const server = await startStandalone();
+    onTestFinished(() => server.close());
+    const db = await arena({ open: () => openFixture(server.url) });
+    const codes = db.client.collection('codes');
+    const recordId = async () => (await codes.findOne({}, { showRecordId: true })).$recordId;
+    await db.seed('codes', { a: { at: db.at(-DAY), n: 1 } });
+    const before = await recordId();
+    const policies = { codes: { expireAt: 'at' } };
+    const killed = db.shelf(policies, { store: dying(db.store, (name) => name === 'after delete').store });
+    collect(killed, 'codes');
+    await killed.sweep();
+    await server.nodes[0].restart();
+    await db.put('codes', { a: { at: db.at(DAY), n: 2 } });
+    expect(await recordId()).toEqual(before);
+
+    const shelf = db.shelf(policies);
+    const events = collect(shelf, 'codes');
+    await shelf.sweep();
+    expect(events).toMatchObject([{ id: 'a', uncertain: true, data: { n: 1 } }]);
+  }, 120_000);
 
   it('delivers the expired document that a guarded insert replaces', async () => {
     const db = await arena(standalone);

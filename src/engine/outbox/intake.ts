@@ -7,19 +7,19 @@ import type { PolicyOutbox } from './policy-outbox.ts';
 const packed = new WeakMap<Ref, Item>();
 
 function toItem(policy: string, record: Taken, removedAt: number, salt: string): Item {
-  const { collection, id, key, data, raw, mark, cause } = record;
+  const { collection, id, key, data, raw, mark, epoch, cause } = record;
   const name = (because: string | number): string =>
     `evt_${hash('sha256', JSON.stringify([policy, collection, key, mark, because, salt]) + data).slice(0, 32)}`;
   if ('deadline' in cause) {
     const { deadline } = cause;
-    return { eventId: name(deadline), collection, id, key, deadline, removedAt, mark, raw, data };
+    return { eventId: name(deadline), collection, id, key, deadline, removedAt, mark, epoch, raw, data };
   }
   const parent = packed.get(cause.parent) ?? (cause.parent as Item);
   const root = parent.root ?? { eventId: parent.eventId, collection: parent.collection, id: parent.id };
   const link = cause.link === 'subcollections' ? ['', ''] : [cause.link.collection, cause.link.foreignKey];
   const via = [...(parent.via ?? []), ...link];
   const { deadline } = parent;
-  return { eventId: name(root.eventId), collection, id, key, deadline, removedAt, root, via, mark, raw, data };
+  return { eventId: name(root.eventId), collection, id, key, deadline, removedAt, root, via, mark, epoch, raw, data };
 }
 
 /** `arrived` hears of each entry that is ready, before any courier does. */

@@ -23,6 +23,8 @@ export interface Version extends Ref {
   readonly raw?: string | undefined;
   /** Stays the same while the record is updated, and differs in a new record with the same id. */
   readonly mark?: string | undefined;
+  /** Marks can be compared only within one of these: a server that restarts may give a mark out again. */
+  readonly epoch?: string | undefined;
   /** The field that `withTime` has changed. */
   readonly retimed?: string | undefined;
 }

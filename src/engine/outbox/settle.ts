@@ -10,7 +10,7 @@ export const ABANDONED = 10 * MINUTE;
 export function fateOf(intended: Version, current: Version | undefined): 'unchanged' | 'updated' | 'gone' {
   if (!current || current.mark !== intended.mark) return 'gone';
   if (current.data === intended.data && current.raw === intended.raw) return 'unchanged';
-  return intended.mark === undefined ? 'gone' : 'updated';
+  return intended.mark === undefined || current.epoch !== intended.epoch ? 'gone' : 'updated';
 }
 
 /**

@@ -81,7 +81,17 @@ export class Mover {
           found.set(name(version), version);
       }
     }
-    return refs.map((ref) => found.get(name(ref)));
+    const epoch = await this.#epoch();
+    return refs.map((ref) => found.get(name(ref))).map((version) => version && { ...version, epoch });
+  }
+
+  /**
+   * Names this run of a standalone server. An intent has it from before its documents were read, and `read` from
+   * after, so if the two agree, no restart came between the readings.
+   */
+  async #epoch(): Promise<string | undefined> {
+    if (!(await this.#isStandalone())) return undefined;
+    return String((await this.#connection.hello()).topologyVersion?.processId);
   }
 
   async #isStandalone(): Promise<boolean> {
@@ -145,10 +155,11 @@ export class Mover {
   }
 
   async #byIntent(selection: Selection, ids: readonly unknown[], intake: Intake): Promise<Round> {
+    const epoch = await this.#epoch();
     const { doomed, seen } = await this.#find(selection, ids);
     const gone: Ref[] = [];
     for (const batch of batches(doomed, ({ version }) => sizeOf(version))) {
-      const records = recordsOf(batch);
+      const records = recordsOf(batch).map((record) => ({ ...record, epoch }));
       let count = 0;
       const outcomes = await intake.intend(records, async () => {
         count = await this.#deleteUnchanged(selection, batch);
