@@ -1,10 +1,14 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { pipeline } from 'node:stream';
 import { deleteApp, getApps, initializeApp } from 'firebase-admin/app';
 import { getDatabase } from 'firebase-admin/database';
-import { afterEach, describe, expect, it, vi } from 'vitest';
+import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { rtdb } from '../../src/stores/rtdb/index.ts';
 import { parseAddress } from '../../src/stores/rtdb/rtdb-address.ts';
 import { HandshakeClock } from '../../src/stores/rtdb/rtdb-clock.ts';
-import { atRequest, HOUR, setting } from './setting.ts';
+import { atRequest, FUTURE, HOUR, PAST, setting } from './setting.ts';
 
 const POLICIES = { codes: { expireAt: 'at', ttl: '5m' } };
 afterEach(() => vi.useRealTimers());
@@ -87,6 +91,41 @@ describe('a connection', () => {
     await emulated.state.swap('key', undefined, 'text');
     await Promise.all([emulated.close(), deleteApp(app)]);
     expect(await store.state.get('key')).toBe('text');
+  });
+
+  it('goes through the proxy that the SDK goes through, for REST too', async () => {
+    const { server } = await setting(POLICIES);
+    const proxy = createServer().on('connect', (_request, client) => {
+      client.write('HTTP/1.1 200 OK\r\n\r\n');
+      pipeline(client, connect(Number(new URL(server.url).port), '127.0.0.1'), client, () => undefined);
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    vi.stubEnv('HTTP_PROXY', `http://127.0.0.1:${proxy.address().port}`);
+    // Only the proxy knows where this database is: its own address refuses connections.
+    const address = new URL(server.url);
+    address.hostname = '127.0.0.2';
+    const app = initializeApp({ databaseURL: address.href }, 'proxied');
+    const store = rtdb(getDatabase(app));
+    onTestFinished(async () => {
+      vi.unstubAllEnvs();
+      await Promise.all([store.close(), deleteApp(app)]);
+      proxy.close();
+    });
+    expect(await store.state.swap('key', undefined, 'text')).toBe(true);
+  });
+
+  it.each([false, true])('reads and expires nodes with the key hasOwnProperty; handler: %s', async (handled) => {
+    const odd = (at) => ({ at, hasOwnProperty: { hasOwnProperty: 1, z: 2 }, list: [{ hasOwnProperty: 'x' }] });
+    const data = { codes: { hasOwnProperty: odd(PAST), ['__proto__']: odd(PAST), old: odd(PAST), live: odd(FUTURE) } };
+    const { shelf, db, keys, failures } = await setting({ codes: { expireAt: 'at', where: { z: null } } }, { data });
+    const events = [];
+    if (handled) shelf.onExpire('codes', (records) => void events.push(...records.map(({ data }) => data)));
+    await shelf.start();
+    await expect.poll(() => keys('codes')).toEqual(['live']);
+    db.set('codes/hasOwnProperty', odd(PAST + 1));
+    await expect.poll(() => keys('codes')).toEqual(['live']);
+    await expect.poll(() => events).toEqual(handled ? [PAST, PAST, PAST, PAST + 1].map(odd) : []);
+    expect([db.get('codes/live'), failures]).toEqual([odd(FUTURE), []]);
   });
 
   it('keeps every emoji of a long value', async () => {

@@ -9,7 +9,7 @@ const HASH_MARK = '%%';
 // Beside what the database forbids: surrogates, which the SDK may cut in two, and the character that ends a range.
 const UNSAFE = /[.#$/[\]%\p{Cc}\ud800-\udfff\uffff\u{10000}-\u{10ffff}]/gu;
 // The SDK takes "-0" and "00" for one key, and trips over these two names.
-const TREACHEROUS = /^(-0+|__proto__|hasOwnProperty)$/;
+export const TREACHEROUS = /^(-0+|__proto__|hasOwnProperty)$/;
 
 export const segmentsOf = (path: string): string[] => path.split('/').filter(Boolean);
 export const join = (...parts: string[]): string => parts.filter(Boolean).join('/');

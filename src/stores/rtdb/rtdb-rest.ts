@@ -1,5 +1,10 @@
+import http, { type Agent, type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { text as readText } from 'node:stream/consumers';
 import type { AppOptions } from 'firebase-admin/app';
+import { HttpsProxyAgent } from 'https-proxy-agent';
 import pLimit from 'p-limit';
+import { ShelflifeError } from '../../policy/error.ts';
 import { noToken, translate, unreachable } from './rtdb-errors.ts';
 import { segmentsOf } from './rtdb-keys.ts';
 
@@ -31,9 +36,22 @@ function reasonIn(text: string): string {
   return /"error"\s*:\s*"((?:[^"\\]|\\.)*)"/.exec(text)?.[1]?.replaceAll('\\"', '"') ?? text;
 }
 
+/** The proxy through which the SDK's socket goes: it reads these variables, and not NO_PROXY. */
+function proxyFor({ protocol }: URL): Agent | undefined {
+  const { env } = process;
+  const proxy = protocol === 'https:' ? env.HTTPS_PROXY || env.https_proxy : env.HTTP_PROXY || env.http_proxy;
+  if (!proxy) return undefined;
+  if (URL.canParse(proxy)) return new HttpsProxyAgent(proxy, { keepAlive: true });
+  throw new ShelflifeError('CONFIG', `${protocol === 'https:' ? 'HTTPS' : 'HTTP'}_PROXY is not an address.`, {
+    hint: 'Set it like this: http://proxy.example.com:3128',
+  });
+}
+
 /** The REST API, for what the SDK lacks: shallow reads, a limit on a write's size, and a reason for not connecting. */
 export function restClient(url: URL, label: string, options: AppOptions): Rest {
   const inTurn = pLimit(16);
+  const { request } = url.protocol === 'https:' ? https : http;
+  const agent = proxyFor(url);
 
   async function token(signal: AbortSignal): Promise<string | undefined> {
     // Plain HTTP is an emulator, to which the SDK too sends this word and never a real token.
@@ -55,22 +73,22 @@ export function restClient(url: URL, label: string, options: AppOptions): Rest {
     }
     const signal = AbortSignal.timeout(PATIENCE);
     const authorization = `Bearer ${await token(signal)}`;
-    let response: Response;
+    let response: IncomingMessage;
     let text: string;
     try {
-      response = await fetch(address, {
-        method,
-        headers: { ...headers, authorization },
-        body: JSON.stringify(body),
-        signal,
+      response = await new Promise((resolve, reject) => {
+        const how = { method, headers: { ...headers, authorization }, agent, signal };
+        request(address, how, resolve).on('error', reject).end(JSON.stringify(body));
       });
-      text = await response.text();
+      text = await readText(response);
     } catch (error) {
-      const { code, message } = ((error as Error).cause ?? error) as NodeJS.ErrnoException;
+      const { code, message } = error as NodeJS.ErrnoException;
       throw unreachable(label, signal.aborted ? 'it does not answer' : (code ?? message), error);
     }
-    if (!response.ok && response.status !== 412) throw translate(label, path, reasonIn(text), response.status);
-    return { ok: response.ok, text, etag: response.headers.get('etag') };
+    const status = response.statusCode as number;
+    const ok = status < 300;
+    if (!ok && status !== 412) throw translate(label, path, reasonIn(text), status);
+    return { ok, text, etag: response.headers.etag ?? null };
   };
-  return (...request) => inTurn(send, ...request);
+  return (...call) => inTurn(send, ...call);
 }

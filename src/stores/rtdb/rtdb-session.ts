@@ -3,9 +3,11 @@ import type { App, AppOptions } from 'firebase-admin/app';
 import type { Database, DataSnapshot, Query, Reference } from 'firebase-admin/database';
 import type { ShelflifeError } from '../../policy/error.ts';
 import { loadPackage } from '../load-package.ts';
+import { admitAwkwardKey } from './rtdb-awkward-key.ts';
 import type { Handshake } from './rtdb-clock.ts';
 import { translate, unreachable } from './rtdb-errors.ts';
 import { transactByEtag } from './rtdb-etag.ts';
+import { segmentsOf, TREACHEROUS } from './rtdb-keys.ts';
 import { PATIENCE, type Rest } from './rtdb-rest.ts';
 
 export const loadApp = (): typeof import('firebase-admin/app') => loadPackage('firebase-admin/app');
@@ -18,6 +20,10 @@ export type Narrow = (reference: Reference) => Query;
 const IDLE = 30_000;
 /** The SDK refuses a longer path, which other clients can write all the same. */
 const LONGEST_PATH = 767;
+
+/** The SDK files its transactions in plain objects, under the keys of their paths. */
+const suitsSdk = (path: string): boolean =>
+  Buffer.byteLength(path) <= LONGEST_PATH && !segmentsOf(path).some((key) => TREACHEROUS.test(key));
 
 /**
  * One socket to the database, in an app of its own. The SDK would wait for ever, and send its queued writes whenever
@@ -41,6 +47,7 @@ export class Session {
     this.#label = label;
     this.#app = loadApp().initializeApp({ ...options, databaseURL: url.href }, `shelflife-${randomUUID()}`);
     this.#database = loadDatabase().getDatabase(this.#app);
+    admitAwkwardKey(this.#database);
     this.connected = this.run('.info', (info) => {
       return new Promise<Handshake>((resolve) => {
         let handshake: Handshake | undefined;
@@ -101,7 +108,7 @@ export class Session {
       // A cold cache shows null. Writing null over null has the server say what is really there.
       return next === undefined && current === null ? null : next;
     };
-    while (Buffer.byteLength(path) <= LONGEST_PATH) {
+    while (suitsSdk(path)) {
       try {
         const { committed } = await this.run(path, (reference) => reference.transaction(attempt, undefined, false));
         return committed ? replaced : undefined;
