@@ -1,5 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { Core } from '../engine/core.ts';
+import { mustEvict } from '../engine/pending-edit.ts';
 import { ShelflifeError } from '../policy/error.ts';
 import type { FieldPolicy, Policy } from '../policy/policy.ts';
 import { isWritable, readTime } from '../policy/time-format.ts';
@@ -62,9 +63,9 @@ export class RecordCollection {
     return earliest;
   }
 
-  /** Whether an expired row owes an event, so that a write must look before it replaces one. */
+  /** Whether an expired row owes an event or awaits an approval, so that a write must look before it replaces one. */
   feedsOutbox(): boolean | Promise<boolean> {
-    const answers = this.covering.map((policy) => this.#core.feedsOutbox(policy));
+    const answers = this.covering.map((policy) => mustEvict(this.#core, policy));
     if (answers.every((answer) => answer === false)) return false;
     return Promise.all(answers).then((known) => known.includes(true));
   }
@@ -113,7 +114,7 @@ export class RecordCollection {
 
   async #owesEvent(row: Row, now: number): Promise<FieldPolicy | undefined> {
     for (const policy of this.covering) {
-      if (this.deadlineOf(row, [policy]) <= now && (await this.#core.feedsOutbox(policy))) return policy;
+      if (this.deadlineOf(row, [policy]) <= now && (await mustEvict(this.#core, policy))) return policy;
     }
     return undefined;
   }

@@ -94,4 +94,9 @@ test('every method of the model is guarded, refused or harmless', async () => {
   await Plain.watch().close();
   const write = { model: 'Guarded', name: 'updateOne', filter: {}, update: change };
   await expect(mongoose.connection.bulkWrite([write])).rejects.toThrow('connection.bulkWrite() cannot');
+  const joining = ({ collection }) => mongoose.connection.aggregate([{ $documents: [] }]).unionWith(collection.name);
+  await expect(joining(Guarded).exec()).rejects.toThrow('connection.aggregate() cannot');
+  expect(() => joining(Guarded).cursor()).toThrow('connection.aggregate() cannot');
+  await raw(Plain.collection.name).replaceOne({ _id: DEAD._id }, DEAD, { upsert: true });
+  expect(await joining(Plain)).toContainEqual(DEAD);
 });

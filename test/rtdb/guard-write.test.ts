@@ -187,6 +187,24 @@ describe('what cannot keep the promise', () => {
     await codes.root.child('presence').onDisconnect().set(1);
   });
 
+  it("leaves shelflife's own node alone, and shows it to no transaction", async () => {
+    const { codes, db } = await guarded({ '_shelflife/outbox/a': 'owed', other: 1 });
+    const { root } = codes;
+    const seen = [];
+    await root.transaction((current) => seen.push(current) && { count: current?.other ?? 0 });
+    expect(seen.at(-1)).toEqual({ other: 1 });
+    for (const write of [
+      () => root.remove(),
+      () => root.set({ other: 2 }),
+      () => root.update({ _shelflife: null }),
+      () => root.transaction(() => ({ _shelflife: 1 })),
+      () => root.child('_shelflife/outbox').transaction(() => null),
+    ]) {
+      await expect(write()).rejects.toMatchObject({ code: 'UNSUPPORTED' });
+    }
+    expect(db.get('')).toEqual({ _shelflife: { outbox: { a: 'owed' } }, count: 1 });
+  });
+
   it('is known for every public method of the SDK', async () => {
     const { codes, shelf, client } = await guarded();
 

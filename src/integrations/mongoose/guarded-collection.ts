@@ -7,6 +7,7 @@ import type { PolicyConfig } from '../../policy/schema.ts';
 import { validateConfig } from '../../policy/validate.ts';
 import type { Shelf } from '../../shelf.ts';
 import { coreOf } from '../../shelflife.ts';
+import { sourcesOf } from '../../stores/mongodb/guard/pipeline.ts';
 import { refusal } from '../../stores/mongodb/guard/refusal.ts';
 import { dialect } from '../../stores/mongodb/mongodb-dialect.ts';
 import { connectionShelf } from './connection-shelf.ts';
@@ -67,7 +68,27 @@ export class GuardedCollection {
   }
 
   static #watch(connection: Connection): Map<string, GuardedCollection> {
-    const { bulkWrite } = connection as Document;
+    const { aggregate, bulkWrite } = connection as Document;
+    const all = new Map<string, GuardedCollection>();
+    // Stages can be added until the pipeline is sent.
+    (connection as Document).aggregate = (...args: unknown[]) => {
+      const query = aggregate.apply(connection, args);
+      const { exec, cursor } = query;
+      const check = (): void => {
+        const sources = sourcesOf(connection.name, query.pipeline());
+        const isCovered = (name: string): boolean => [...all.values()].some((one) => one.#covering(name).length > 0);
+        if (sources.some(isCovered)) throw refusal('connection.aggregate()');
+      };
+      query.exec = async (...rest: unknown[]) => {
+        check();
+        return exec.apply(query, rest);
+      };
+      query.cursor = (...rest: unknown[]) => {
+        check();
+        return cursor.apply(query, rest);
+      };
+      return query;
+    };
     (connection as Document).bulkWrite = async (operations: Document[], options?: Document) => {
       const models = operations.map(({ model }) => (typeof model === 'string' ? connection.models[model] : model));
       if (models.some((model) => model && GuardedCollection.find(model)?.policies.length)) {
@@ -75,7 +96,7 @@ export class GuardedCollection {
       }
       return bulkWrite.call(connection, operations, options);
     };
-    return new Map();
+    return all;
   }
 
   get shelf(): Shelf {
@@ -96,9 +117,14 @@ export class GuardedCollection {
     return coreOf(this.shelf);
   }
 
-  /** The policies in force, which before there is a shelf are just those that are declared. */
   get policies(): readonly FieldPolicy[] {
-    if (this.#given || this.#connection.db) return this.core.covering(this.#name);
+    return this.#covering(this.#name);
+  }
+
+  /** A collection's policies on this one's shelf. Before there is a shelf, they are just those that are declared here. */
+  #covering(name: string): readonly FieldPolicy[] {
+    if (this.#given || this.#connection.db) return this.core.covering(name);
+    if (name !== this.#name) return [];
     return [...this.#declared.values()].flatMap(({ configs }) => compile(configs));
   }
 

@@ -2,6 +2,7 @@
 // and is sent on condition that what it relied on still holds; if not, it reads again.
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
+import { mustEvict } from '../../../engine/pending-edit.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
 import { detailOf, isStale, statusOf } from '../firestore-errors.ts';
 import { idOf } from '../firestore-paths.ts';
@@ -79,8 +80,8 @@ class GuardedCommit {
     // A create rarely collides, so it is simply tried. A transaction has only one try.
     if (currentDocument?.exists === false) return hasFailed || this.#request.transaction !== undefined;
     if (updateMask || currentDocument) return true;
-    const feeds = this.#coverage.ofDocument(name).map((policy) => this.#coverage.core.feedsOutbox(policy));
-    return (await Promise.all(feeds)).includes(true);
+    const owed = this.#coverage.ofDocument(name).map((policy) => mustEvict(this.#coverage.core, policy));
+    return (await Promise.all(owed)).includes(true);
   }
 
   async #read(hasFailed: boolean): Promise<Stored> {

@@ -1,6 +1,7 @@
 import type { AnyBulkWriteOperation, BulkWriteResult, Document } from 'mongodb';
 import { ShelflifeError } from '../../../policy/error.ts';
 import { BulkOutcome } from './bulk-outcome.ts';
+import { checkHiddenMatches } from './hidden-matches.ts';
 import { nowIn } from './hiding.ts';
 import { isDuplicateKey, Way } from './make-way.ts';
 import { afterWrite, Preparer, returnId } from './prepared-write.ts';
@@ -87,6 +88,7 @@ export async function bulkWrite(scope: Scope, given: unknown, call: CallOptions)
     return scope.handle.bulkWrite(given as AnyBulkWriteOperation[], call);
   }
   const parsed = Array.from(given, parse);
+  await checkHiddenMatches(scope, parsed, call);
   const preparer = new Preparer(scope, policies, await nowIn(scope));
   await preparer.readUpserts(
     parsed.flatMap(({ write }) => write ?? []),

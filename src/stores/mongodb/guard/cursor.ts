@@ -8,6 +8,7 @@ import { HARMLESS_ON_CURSOR, override } from './method-lists.ts';
 import { PipelineGuard } from './pipeline.ts';
 import { refusal } from './refusal.ts';
 import { policiesOf, type Scope } from './scope.ts';
+import { checkViews } from './views.ts';
 
 /** The methods that send a cursor's query. Each builds its command before it first waits. */
 const SENDERS = ['_initialize', 'explain', 'count'];
@@ -33,7 +34,7 @@ export const FIND: Kind = {
 export const AGGREGATE: Kind = {
   key: 'pipeline',
   rewrite(scope, { pipeline, aggregateOptions }, now) {
-    const guard = new PipelineGuard(scope, now);
+    const guard = PipelineGuard.at(scope, now);
     guard.checkTarget(aggregateOptions.out);
     return guard.reading(scope.handle.collectionName, pipeline);
   },
@@ -71,6 +72,8 @@ export function guardCursor<T extends Document>(scope: Scope, kind: Kind, cursor
     const send = inner[name];
     if (!send) continue;
     methods[name] = async (...args: unknown[]) => {
+      const checking = checkViews(scope, inner.pipeline);
+      if (checking) await checking;
       const now = await nowIn(scope);
       const own = { [kind.key]: inner[kind.key] };
       const query = kind.rewrite(scope, inner, now);

@@ -19,7 +19,7 @@ const transactionOf = (session: ClientSession): { isStarting: boolean } => (sess
 const indexesInTransaction = new WeakMap<object, Map<string, Promise<UniqueIndex[]>>>();
 
 /** A driver refuses the values of another major version, and the store's client may be of one. */
-function forStore({ handle, db }: Scope, ids: unknown[]): unknown[] {
+export function forStore({ handle, db }: Scope, ids: unknown[]): unknown[] {
   if (handle.db.constructor === db.constructor) return ids;
   return bsonOf(db).deserialize(bsonOf(handle.db).serialize({ ids })).ids;
 }

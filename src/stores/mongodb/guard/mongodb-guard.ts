@@ -5,12 +5,14 @@ import { ShelflifeError } from '../../../policy/error.ts';
 import { guardBuilder } from './bulk-builder.ts';
 import { bulkWrite, insertMany } from './bulk-write.ts';
 import { AGGREGATE, FIND, guardCursor } from './cursor.ts';
+import { checkHiddenMatches } from './hidden-matches.ts';
 import { expiredFilters, hide, nowIn } from './hiding.ts';
 import { HARMLESS_ON_COLLECTION } from './method-lists.ts';
 import { findOne } from './point-read.ts';
 import { refusal } from './refusal.ts';
 import { type CallOptions, policiesOf, type Scope, type Write } from './scope.ts';
 import { writeOne } from './single-write.ts';
+import { checkViews } from './views.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: the driver's overloads are passed through, not restated.
 type Method = (scope: Scope, ...args: any[]) => unknown;
@@ -24,11 +26,29 @@ const filtered =
   async (scope, filter = absent, options) =>
     call(scope, name, hide(scope, filter, await nowIn(scope)), options);
 
+/** A check gives a promise only when it has to ask the server, which is rare. */
+const after = (check: Promise<unknown> | undefined, go: () => unknown): unknown => (check ? check.then(go) : go());
+
+const reading =
+  (method: Method): Method =>
+  (scope, ...args) =>
+    after(checkViews(scope), () => method(scope, ...args));
+
+const checkMatches = (scope: Scope, name: string, filter: unknown, options?: CallOptions): Promise<void> | undefined =>
+  checkHiddenMatches(scope, [{ name, model: { ...options, filter } }], options ?? {});
+
+const deleting =
+  (name: string): Method =>
+  (scope, filter = {}, options) =>
+    after(checkMatches(scope, name, filter, options), () => filtered(name)(scope, filter, options));
+
 const changing =
   (name: string, kind: Write['kind'], many = false): Method =>
   (scope, filter, change, options) =>
-    writeOne(scope, { kind, filter, change, many, options: options ?? {} }, (write) =>
-      call(scope, name, write.filter, write.change, options),
+    after(checkMatches(scope, name, filter, options), () =>
+      writeOne(scope, { kind, filter, change, many, options: options ?? {} }, (write) =>
+        call(scope, name, write.filter, write.change, options),
+      ),
     );
 
 /** The collection's own figure, less the expired records, which the policy's index counts without a scan. */
@@ -46,14 +66,15 @@ async function rename(scope: Scope, name: string, options?: CallOptions): Promis
 }
 
 const METHODS = Object.entries<Method>({
-  findOne,
+  findOne: reading(findOne),
   find: (scope, filter, options) => guardCursor(scope, FIND, scope.handle.find(filter, options)),
   aggregate: (scope, pipeline, options) => guardCursor(scope, AGGREGATE, scope.handle.aggregate(pipeline, options)),
-  count: filtered('count', {}),
-  countDocuments: filtered('countDocuments', {}),
-  estimatedDocumentCount,
-  distinct: async (scope, key, filter, options) =>
+  count: reading(filtered('count', {})),
+  countDocuments: reading(filtered('countDocuments', {})),
+  estimatedDocumentCount: reading(estimatedDocumentCount),
+  distinct: reading(async (scope, key, filter, options) =>
     call(scope, 'distinct', key, hide(scope, filter ?? {}, await nowIn(scope)), options),
+  ),
 
   insertOne: (scope, change, options) =>
     writeOne(scope, { kind: 'insert', change, options: options ?? {} }, (write) =>
@@ -65,8 +86,8 @@ const METHODS = Object.entries<Method>({
   findOneAndUpdate: changing('findOneAndUpdate', 'update'),
   replaceOne: changing('replaceOne', 'replace'),
   findOneAndReplace: changing('findOneAndReplace', 'replace'),
-  deleteOne: filtered('deleteOne', {}),
-  deleteMany: filtered('deleteMany', {}),
+  deleteOne: deleting('deleteOne'),
+  deleteMany: deleting('deleteMany'),
   findOneAndDelete: filtered('findOneAndDelete'),
   bulkWrite: (scope, operations, options) => bulkWrite(scope, operations, options ?? {}),
   initializeOrderedBulkOp: (scope, options) =>

@@ -15,14 +15,18 @@ const entryOf = (stage: unknown): [name: string, spec: Document] =>
 const mapValues = (group: unknown, map: (value: unknown) => unknown): Document =>
   Object.fromEntries(Object.entries(fieldsOf(group) ?? {}).map(([key, value]) => [key, map(value)]));
 
-/** Rewrites pipelines so that no stage sees a record that is expired at `now`. */
+/** Rewrites pipelines so that no stage sees an expired record. */
 export class PipelineGuard {
-  readonly #scope: Scope;
-  readonly #now: number;
+  readonly #database: string;
+  readonly #expiredIn: (collection: string) => Document[];
 
-  constructor(scope: Scope, now: number) {
-    this.#scope = scope;
-    this.#now = now;
+  constructor(database: string, expiredIn: (collection: string) => Document[]) {
+    this.#database = database;
+    this.#expiredIn = expiredIn;
+  }
+
+  static at(scope: Scope, now: number): PipelineGuard {
+    return new PipelineGuard(scope.handle.dbName, (name) => expiredFilters(scope, scope.core.covering(name), now));
   }
 
   /** A pipeline that reads `source`: a collection's name, `{ db, coll }` or nothing. */
@@ -55,10 +59,8 @@ export class PipelineGuard {
   }
 
   #expired(source: unknown): Document[] {
-    const { handle, core } = this.#scope;
-    const { db = handle.dbName, coll } = fieldsOf(source) ?? { coll: source };
-    if (db !== handle.dbName || typeof coll !== 'string') return [];
-    return expiredFilters(this.#scope, core.covering(coll), this.#now);
+    const { db = this.#database, coll } = fieldsOf(source) ?? { coll: source };
+    return db === this.#database && typeof coll === 'string' ? this.#expiredIn(coll) : [];
   }
 
   #stage(stage: unknown): unknown {
@@ -88,4 +90,14 @@ export class PipelineGuard {
         return stage;
     }
   }
+}
+
+/** The collections of the database that a pipeline's stages name, at any depth. */
+export function sourcesOf(database: string, pipeline: unknown): string[] {
+  const names: string[] = [];
+  new PipelineGuard(database, (name) => {
+    names.push(name);
+    return [];
+  }).reading(undefined, pipeline);
+  return names;
 }

@@ -25,6 +25,10 @@ const REASONS = {
     'the server would overwrite or revive expired records, and stamp none',
     'Read the results and pass them to bulkWrite() on the guarded collection.',
   ],
+  'connection.aggregate()': [
+    'it goes to the database, past the guarded collection',
+    'Start the pipeline from a model, with Model.aggregate().',
+  ],
   'connection.bulkWrite()': [
     'it goes to the client, past the guarded collection',
     'Call bulkWrite() on each model, in a transaction if they must commit together.',

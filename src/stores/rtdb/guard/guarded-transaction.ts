@@ -3,6 +3,7 @@ import { type Cover, coversOf, pathOf, type Scope } from './coverage.ts';
 import { guardSnapshot } from './guarded-snapshot.ts';
 import { placeOf, tellEngine } from './guarded-write.ts';
 import { expiredIn, makeWay } from './make-way.ts';
+import { aroundOwnNode, spareOwnNode } from './own-node.ts';
 import { PartialWrite, setIfAbsent } from './partial-write.ts';
 import { type Change, copyOf, stampRecords } from './stamping.ts';
 import { viewOf } from './view.ts';
@@ -21,6 +22,8 @@ export async function transaction(
 ): Promise<Outcome> {
   const { core } = scope;
   const path = pathOf(reference);
+  if (path.length > 0) spareOwnNode(path);
+  const apply = path.length > 0 ? update : aroundOwnNode(update);
   const covers = coversOf(core, path);
   const within = covers.filter(({ depth }) => depth >= path.length);
   const above = covers
@@ -46,7 +49,7 @@ export async function transaction(
         if (inTheWay.some(([, paths]) => paths.length > 0)) return undefined;
         // The SDK runs this again from its socket's handler, where a throw would end the process.
         try {
-          change = { path, value: copyOf(update(current)) };
+          change = { path, value: copyOf(apply(current)) };
           if (change.value === undefined) return undefined;
           for (const cover of within) stampRecords(cover, within, change, now);
           stamps = above.flatMap((record) => record.stamp([change], peersOf(record), now) ?? []);

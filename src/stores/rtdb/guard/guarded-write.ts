@@ -1,7 +1,9 @@
 import type { Reference } from 'firebase-admin/database';
 import type { Core } from '../../../engine/core.ts';
+import { mustEvict } from '../../../engine/pending-edit.ts';
 import { type Cover, coversOf, type Path, type Scope } from './coverage.ts';
 import { expiredIn, makeWay } from './make-way.ts';
+import { spareOwnNode } from './own-node.ts';
 import { PartialWrite } from './partial-write.ts';
 import { type Change, stampRecords } from './stamping.ts';
 
@@ -23,9 +25,9 @@ export async function tellEngine(core: Core, covers: readonly Cover[]): Promise<
   await Promise.all([...new Set(covers.map(({ policy }) => policy))].map((policy) => core.wrote(policy)));
 }
 
-/** A write may simply replace an expired record, unless that record is owed to the outbox. */
-async function spareForOutbox(core: Core, root: Reference, cover: Cover, path: Path): Promise<void> {
-  if (!(await core.feedsOutbox(cover.policy))) return;
+/** A write may simply replace an expired record, unless that record is owed to the outbox or awaits an approval. */
+async function evictIfOwed(core: Core, root: Reference, cover: Cover, path: Path): Promise<void> {
+  if (!(await mustEvict(core, cover.policy))) return;
   const node = path.length > 0 ? root.child(path.join('/')) : root;
   await makeWay(core, async () => [[cover, expiredIn(cover, path, (await node.get()).val(), await core.clock.now())]]);
 }
@@ -39,6 +41,7 @@ export async function write(
   { isNew, after }: Push = {},
 ): Promise<void> {
   const { core } = scope;
+  for (const { path } of changes) spareOwnNode(path);
   const covered = changes.map((change) => ({ change, covers: coversOf(core, change.path) }));
   const wholes: { cover: Cover; covers: Cover[]; change: Change }[] = [];
   const parts = new Map<string, { place: string; record: PartialWrite; changes: Change[] }>();
@@ -68,7 +71,7 @@ export async function write(
     const stamps = new Map<string, Change>();
     if (wholes.length + parts.size > 0) {
       await Promise.all([
-        ...(isNew ? [] : wholes).map(({ cover, change }) => spareForOutbox(core, reference.root, cover, change.path)),
+        ...(isNew ? [] : wholes).map(({ cover, change }) => evictIfOwed(core, reference.root, cover, change.path)),
         ...[...parts.values()].map(({ record }) => record.makeWay()),
       ]);
       const now = await core.clock.now();
