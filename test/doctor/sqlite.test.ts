@@ -45,3 +45,11 @@ it('says that a TEXT column cannot take numbers', async () => {
   const { problems } = await db.shelf({ t: { expireAt: 'at' } }).apply({ fix: true });
   expect(problems).toMatchObject([{ fix: expect.stringContaining('format: iso') }]);
 });
+
+it('does not take a row on hold for one that is overdue', async () => {
+  const db = await open('sqlite');
+  db.client.exec('CREATE TABLE t (at INTEGER, Hold BOOLEAN); INSERT INTO t VALUES (1.6e12, TRUE)');
+  const shelf = db.shelf({ t: { expireAt: 'at', where: { hold: { $ne: true } } } });
+  await shelf.apply();
+  expect(await findings(shelf)).toEqual([]);
+});

@@ -2,8 +2,9 @@ import type { Core } from '../../engine/core.ts';
 import { formatDuration, HOUR, MINUTE } from '../../policy/duration.ts';
 import { deadlineOf } from '../../policy/expiry.ts';
 import { type FieldPolicy, targetOf } from '../../policy/policy.ts';
+import { matches } from '../conversion.ts';
 import { attempt, brokenPolicy, capitalized, type Finding } from '../finding.ts';
-import type { Inspector, NativeTtl, Sample } from '../inspector.ts';
+import type { Inspector, NativeTtl, Sample, StoredRecord } from '../inspector.ts';
 import { asPolicy, follows, standsFor } from '../native-meaning.ts';
 import { namesDeadline, timeFields } from '../time-fields.ts';
 import { checkKeep, checkTimes } from './lifetimes.ts';
@@ -83,13 +84,14 @@ export async function checkCollection(
     );
     return sampled;
   };
-  const ruleOf = async (policy: FieldPolicy, ttl?: NativeTtl): Promise<Rule> => ({
-    policy,
-    ttl,
-    sample: await sample(),
-    extremes: await inspector.extremes(policy),
-    now: await core.clock.now(),
-  });
+  async function ruleOf(policy: FieldPolicy, ttl?: NativeTtl): Promise<Rule> {
+    const read = { sample: await sample(), extremes: await inspector.extremes(policy) };
+    const matching = new Set<StoredRecord>();
+    for (const record of [...read.sample.records, ...read.extremes]) {
+      if (await matches(inspector, policy, record)) matching.add(record);
+    }
+    return { policy, ttl, ...read, matching, now: await core.clock.now() };
+  }
   const checkData = async (rule: Rule): Promise<Finding[]> => [
     ...checkArrays(rule),
     ...checkTimes(rule),

@@ -171,8 +171,8 @@ function checkFuture(rule: Rule, all: readonly Timed[]): Finding[] {
 
 /** Times that are of the right type, and still wrong. */
 export function checkTimes(rule: Rule): Finding[] {
-  const sampled = timed(rule.policy, rule.sample.records);
-  const all = [...sampled, ...timed(rule.policy, rule.extremes)];
+  const sampled = timed(rule, rule.sample.records);
+  const all = [...sampled, ...timed(rule, rule.extremes)];
   const spans = checkSpans(rule, sampled);
   return [...checkDates(rule, all), ...(spans.length > 0 ? spans : checkFuture(rule, all))];
 }

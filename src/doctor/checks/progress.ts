@@ -19,10 +19,9 @@ export interface Overdue extends Partial<Tally> {
 }
 
 /** The records in hand that are over `patience` late. */
-export function overdueIn({ policy, sample, extremes, now }: Rule, patience: number): Overdue | undefined {
-  const late = timed(policy, [...extremes, ...sample.records]).filter(
-    ({ time }) => time + policy.keep < now - patience,
-  );
+export function overdueIn(rule: Rule, patience: number): Overdue | undefined {
+  const { policy, sample, extremes, now } = rule;
+  const late = timed(rule, [...extremes, ...sample.records]).filter(({ time }) => time + policy.keep < now - patience);
   if (late.length === 0) return undefined;
   return { ...tally(late, sample), lateness: now - policy.keep - Math.min(...late.map(({ time }) => time)) };
 }

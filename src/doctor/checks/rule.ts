@@ -1,5 +1,5 @@
 import { counted } from '../../engine/wording.ts';
-import { matchesWhere, timeOf } from '../../policy/expiry.ts';
+import { timeOf } from '../../policy/expiry.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { Finding } from '../finding.ts';
 import type { NativeTtl, Sample, StoredRecord } from '../inspector.ts';
@@ -11,6 +11,8 @@ export interface Rule {
   readonly sample: Sample;
   /** The records at the ends of its index. They are no part of the sample, since they are not typical. */
   readonly extremes: readonly StoredRecord[];
+  /** Those of all these records that match `where`, as the store itself sees it. */
+  readonly matching: ReadonlySet<StoredRecord>;
   /** The database's time, read after the records were. */
   readonly now: number;
 }
@@ -28,10 +30,10 @@ export const about = ({ policy, ttl }: Pick<Rule, 'policy' | 'ttl'>): Pick<Findi
 });
 
 /** Those of the records that the rule will expire, each with the time that it holds. */
-export function timed(policy: FieldPolicy, records: readonly StoredRecord[]): Timed[] {
+export function timed({ policy, matching }: Rule, records: readonly StoredRecord[]): Timed[] {
   return records.flatMap((record) => {
     const time = timeOf(policy, record.data);
-    return typeof time === 'number' && matchesWhere(policy.where, record.data) ? [{ ...record, time }] : [];
+    return typeof time === 'number' && matching.has(record) ? [{ ...record, time }] : [];
   });
 }
 

@@ -3,7 +3,7 @@ import type { Stuck } from '../../engine/report.ts';
 import { findStuck } from '../../engine/stuck.ts';
 import type { Probe } from '../../engine/sweeper.ts';
 import { ShelflifeError } from '../../policy/error.ts';
-import { matchesWhere, timeOf, valueAt } from '../../policy/expiry.ts';
+import { timeOf, valueAt } from '../../policy/expiry.ts';
 import { formatThatFits } from '../../policy/time-format.ts';
 import { capitalized, type Finding, type FindingCode } from '../finding.ts';
 import { leavesOf, namesDeadline, namesEnding, namesStart } from '../time-fields.ts';
@@ -84,10 +84,10 @@ export async function checkValues(core: Core, rule: Rule): Promise<Finding[]> {
     .filter(({ fits }) => !fits || !read.includes(fits))
     .map((one) => {
       const alike = sample.records.filter(
-        ({ data }) =>
-          timeOf(policy, data) === one.reason &&
-          (!one.fits || formatThatFits(valueAt(data, policy.field)) === one.fits) &&
-          matchesWhere(policy.where, data),
+        (record) =>
+          timeOf(policy, record.data) === one.reason &&
+          (!one.fits || formatThatFits(valueAt(record.data, policy.field)) === one.fits) &&
+          rule.matching.has(record),
       );
       const { text, figures } = tally(alike, sample);
       const more = one.atLeast && figures.count > one.count;
