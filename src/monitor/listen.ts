@@ -6,6 +6,7 @@ import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
 import { Registry } from 'prom-client';
 import { ShelflifeError } from '../policy/error.ts';
+import { checkedOptions, READ_LATER, TEXT } from '../policy/options.ts';
 import { isLoopback, parseAddress } from './address.ts';
 import { checkToken } from './dashboard/access.ts';
 import { dashboard } from './dashboard/dashboard.ts';
@@ -70,6 +71,7 @@ function routes(shelf: Monitored, registry: Registry, loopback: boolean, token: 
 
 /** Serves the dashboard at `/`, Prometheus metrics at `/metrics` and a health check at `/healthz`. */
 export async function listen(shelf: Monitored, options: ListenOptions): Promise<Listener> {
+  checkedOptions(options, { address: READ_LATER, token: TEXT });
   const given = options.token || process.env.SHELFLIFE_TOKEN || undefined;
   if (given) checkToken(given);
   const server = createServer();

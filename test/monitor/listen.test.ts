@@ -88,8 +88,11 @@ describe('a token', () => {
     expect(await statusOf(data, { cookie: cookie.split(';')[0] })).toBe(200);
   });
 
-  it('must not be short', async () => {
+  it('must not be short, or under a misspelt name', async () => {
     await expect(listen(await open(), { address: '0', token: 'abc' })).rejects.toThrow('at least 8 characters');
+    await expect(listen(await open(), { address: '0', tokens: 'long enough' })).rejects.toThrow(
+      'Unknown option "tokens"',
+    );
   });
 });
 
