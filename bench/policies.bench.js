@@ -25,7 +25,7 @@ async function measure(report, title, store, names, collections, monitor) {
   await fill(names, collections);
   row('first sweep by the command', (await sweepByCommand(config, names.length * 10)).took, monitor?.took);
   row('next sweep, with nothing due', (await sweepByCommand(config, 0)).took);
-  const late = await withWorker(config, () => traffic(collections, AHEAD, 20));
+  const late = await withWorker(config, () => traffic(collections, AHEAD));
   row('lateness p99', late, monitor?.late, monitor ? 2 : 100);
 }
 
@@ -47,7 +47,7 @@ async function onMongodb(report, client, url, names) {
   const due = (await deleted()) + names.length * 10;
   const { span: took } = await inOplog(db, () => runMonitor(db, async () => (await deleted()) >= due));
   let late;
-  await runMonitor(db, async () => (late = await traffic(native, AHEAD, 20)));
+  await runMonitor(db, async () => (late = await traffic(native, AHEAD)));
   await measure(report, 'MongoDB', withDatabase(url, db.databaseName), names, ours, { took, late });
 }
 

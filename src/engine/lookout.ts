@@ -1,11 +1,14 @@
 import { DAY, HOUR } from '../policy/duration.ts';
 import type { Policy } from '../policy/policy.ts';
+import type { Span } from '../policy/range.ts';
 import { Drain, type DrainEnd, type DrainOptions } from './drain.ts';
 import type { Runtime } from './runtime.ts';
 import type { StepResult } from './sweeper.ts';
 
 /** The longest that a worker goes without looking for what other writers have added. */
 export const LOOK_AHEAD = 1000;
+/** A timer may fire this much early, and its look still counts for the beat. */
+const TIMER_SLACK = 5;
 /** Deadlines are gathered into steps this far apart. */
 const GATHER = 25;
 /** A narrow look goes back this far, for writes that were still on their way. */
@@ -14,6 +17,11 @@ const OVERLAP = 2000;
 const THRIFT = 20;
 /** Where reads are billed, each record that a deep look read in vain puts off the next by this much. */
 const BILLED_DELAY = 180_000;
+
+interface Look extends Span {
+  readonly started: number;
+  readonly earliest: number | undefined;
+}
 
 /**
  * Follows one policy's deadlines: asks for the earliest, removes what is due, and says how long to sleep.
@@ -31,8 +39,10 @@ export class Lookout {
   readonly #core: Runtime;
   readonly #policy: Policy;
   readonly #options: Pick<DrainOptions, 'signal' | 'lease'>;
+  readonly #phase = Math.random() * LOOK_AHEAD;
   #seenTo: number | undefined;
   #deep = { at: Number.NEGATIVE_INFINITY, cost: 0, gap: 0 };
+  #expecting = false;
   #emptyPasses = 0;
   #asideAt = 0;
 
@@ -44,17 +54,17 @@ export class Lookout {
 
   /** Gives the milliseconds until the next turn, or why deleting has stopped. */
   async turn(): Promise<number | Exclude<DrainEnd, 'done'>> {
-    const started = performance.now();
-    const cutoff = await this.#cutoff();
-    const from = started < this.#deep.at + this.#deep.gap ? this.#narrowFrom(cutoff) : undefined;
-    const earliest = await this.#core.sweeper(this.#policy).earliest({ cutoff, from });
+    const look = (): Promise<Look> => this.#look();
+    // A look for a deadline that is known to be near does not wait behind those made on the off chance.
+    const { started, cutoff, from, earliest } = await (this.#expecting ? look() : this.#core.idleLooks(look));
     const looked = performance.now() - started;
+    this.#expecting = earliest !== undefined && earliest < cutoff + LOOK_AHEAD;
 
     if (earliest === undefined || earliest > cutoff) {
       this.#caughtUp(cutoff);
       if (from === undefined) this.#noteDeep(started, looked, 0);
       const nextDeep = this.#deep.at + Math.max(this.#deep.gap, LOOK_AHEAD) - started;
-      return Math.min((earliest ?? Number.POSITIVE_INFINITY) - cutoff, LOOK_AHEAD, nextDeep) - looked;
+      return Math.min((earliest ?? Number.POSITIVE_INFINITY) - cutoff, this.#untilBeat(started), nextDeep) - looked;
     }
 
     this.overdue = earliest;
@@ -68,6 +78,19 @@ export class Lookout {
     this.#emptyPasses = drain.removed > 0 ? 0 : this.#emptyPasses + 1;
     const longest = this.#core.store.tuning.billed ? 60_000 : LOOK_AHEAD;
     return Math.min(GATHER * 2 ** Math.max(0, this.#emptyPasses - 2), longest) - (performance.now() - started);
+  }
+
+  async #look(): Promise<Look> {
+    this.#options.signal.throwIfAborted();
+    const started = performance.now();
+    const cutoff = await this.#cutoff();
+    const from = started < this.#deep.at + this.#deep.gap ? this.#narrowFrom(cutoff) : undefined;
+    return { started, cutoff, from, earliest: await this.#core.sweeper(this.#policy).earliest({ cutoff, from }) };
+  }
+
+  /** Each policy looks at its own moment of the second, or hundreds would look at once and hold up what is due. */
+  #untilBeat(now: number): number {
+    return LOOK_AHEAD + TIMER_SLACK - ((now + this.#phase + TIMER_SLACK) % LOOK_AHEAD);
   }
 
   #cutoff(): Promise<number> {

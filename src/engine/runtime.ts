@@ -12,6 +12,7 @@ import type { Core } from './core.ts';
 import { Events } from './events.ts';
 import { History } from './history.ts';
 import { Ledger, type PolicyEntry } from './ledger.ts';
+import { lookQueue } from './look-queue.ts';
 import { createOutbox, type Outbox } from './outbox/outbox.ts';
 import { PolicyBook } from './policy-book.ts';
 import type { Trouble } from './report.ts';
@@ -55,6 +56,7 @@ export class Runtime implements Core {
   /** Steps queue here, first come first served, and a worker's check-ups here. */
   readonly slots: LimitFunction;
   readonly checkUps = pLimit(2);
+  readonly idleLooks = lookQueue();
   readonly closing: AbortSignal;
 
   readonly #parts: RuntimeParts;
