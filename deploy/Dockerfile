@@ -4,6 +4,7 @@ WORKDIR /app
 COPY package.json package-lock.json ./
 RUN npm ci --omit=dev
 COPY shelflife.yaml ./
+# /app is not this user's to write, so put an SQLite file or `archive.dir` on a volume.
 USER node
 EXPOSE 9464
 ENTRYPOINT ["node_modules/.bin/shelflife"]
