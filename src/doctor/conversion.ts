@@ -1,11 +1,12 @@
 import type { Core } from '../engine/core.ts';
 import { HOUR } from '../policy/duration.ts';
-import { matchesWhere, timeOf, valueAt } from '../policy/expiry.ts';
+import { timeOf, valueAt } from '../policy/expiry.ts';
 import { readIso } from '../policy/iso-text.ts';
 import type { FieldPolicy } from '../policy/policy.ts';
 import { formatThatFits, isWritable, readTime, writeTime } from '../policy/time-format.ts';
 import { inZone } from '../policy/time-zone.ts';
-import type { Inspector, Rewrite, StoredRecord } from './inspector.ts';
+import type { Inspector, Rewrite } from './inspector.ts';
+import { matches } from './matches.ts';
 
 // Outside these years a number is more likely a length of time, a counter or an id than a time.
 const FIRST = Date.UTC(2001, 8, 10);
@@ -35,11 +36,6 @@ export function onlyTimeOf(value: unknown, textZone: string | undefined): number
   // Thirty days in milliseconds are also a second of 2052.
   if (format === 'seconds' && time % (HOUR * 1000) === 0) return undefined;
   return time >= FIRST && time < LAST ? time : undefined;
-}
-
-export async function matches(inspector: Inspector, policy: FieldPolicy, record: StoredRecord): Promise<boolean> {
-  if (policy.where.length === 0) return true;
-  return inspector.matches ? inspector.matches(policy, record) : matchesWhere(policy.where, record.data);
 }
 
 export interface Conversion {

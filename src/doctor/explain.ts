@@ -9,10 +9,10 @@ import { nearest } from '../policy/suggest.ts';
 import { formatThatFits, type Problem } from '../policy/time-format.ts';
 import { formatTime } from '../policy/time-zone.ts';
 import { holdOf } from './checks/progress.ts';
-import { matches } from './conversion.ts';
 import { explainPartition } from './explain-partition.ts';
 import { capitalized } from './finding.ts';
 import type { Inspector, StoredRecord } from './inspector.ts';
+import { matches } from './matches.ts';
 import { asPolicy } from './native-meaning.ts';
 import { timeFields } from './time-fields.ts';
 

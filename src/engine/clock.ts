@@ -16,7 +16,6 @@ interface Reading {
   readonly skew: number;
 }
 
-const LONGEST_TIMER = 2 ** 31 - 1;
 const SKEW_TOLERANCE = 100;
 /** How much faster than the database's this host's clock may run. */
 const DRIFT = 1e-4;
@@ -76,7 +75,7 @@ export class DatabaseClock {
       clearTimeout(timer);
       if (!waiting) return;
       if (left > 0) {
-        timer = setTimeout(check, Math.min(left, this.life, LONGEST_TIMER)).unref();
+        timer = setTimeout(check, Math.min(left, this.life)).unref();
       } else {
         cancel();
         due();

@@ -28,7 +28,7 @@ function instantOf(wall: Temporal.PlainDateTime, zone: string, which: 'earlier' 
 }
 
 /** Every instant at which the zone's clocks show this year, month, day or hour, also if they show it twice. */
-export function calendarPeriod({ yyyy = 0, MM, dd, HH }: NameParts, zone: string): Period | undefined {
+function calendarPeriod({ yyyy = 0, MM, dd, HH }: NameParts, zone: string): Period | undefined {
   const [month, day, hour] = [MM ?? 1, dd ?? 1, HH ?? 0];
   const real = new Date(Date.UTC(yyyy, month - 1, day)).getUTCMonth() === month - 1;
   if (yyyy < FIRST_YEAR || !real || hour > 23) return undefined;

@@ -16,7 +16,7 @@ export function givenTime(name: string, value: unknown): number {
 }
 
 /** Refuses what is no record, and names that one of the stores would read as a path, an operator or its own id. */
-export function checkFields(fields: unknown): Fields {
+function checkFields(fields: unknown): Fields {
   if (!isGroup(fields)) {
     throw usage('A record must be an object.', 'Wrap the value, as in { value }.');
   }

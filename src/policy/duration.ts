@@ -4,7 +4,8 @@ export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
-const LONGEST = 365_000 * DAY;
+export const YEAR = 365 * DAY;
+const LONGEST = 1000 * YEAR;
 
 /** A length of time. Months stand apart because their length depends on the calendar. */
 export interface Lifetime {

@@ -13,7 +13,7 @@ export type IsoReading = { time: number; spelling: Spelling } | { problem: 'unre
 
 const ISO =
   /^(\d{4})-(\d\d)-(\d\d)(?:([T ])(\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,12}))?)? ?(?:(Z|z|UTC|GMT)|([+-])(\d\d)(?::?([0-5]\d))?)?)?$/;
-const WIDEST_OFFSET = 14 * HOUR;
+export const WIDEST_OFFSET = 14 * HOUR;
 const UNREADABLE = { problem: 'unreadable' } as const;
 
 /** Reads ISO 8601 text. Text with no zone is read in `textZone`, if there is one. */

@@ -2,15 +2,16 @@ import type { Core } from '../../engine/core.ts';
 import { formatDuration, HOUR, MINUTE } from '../../policy/duration.ts';
 import { deadlineOf } from '../../policy/expiry.ts';
 import { type FieldPolicy, targetOf } from '../../policy/policy.ts';
-import { matches } from '../conversion.ts';
 import { attempt, brokenPolicy, capitalized, type Finding } from '../finding.ts';
 import type { Inspector, NativeTtl, Sample, StoredRecord } from '../inspector.ts';
+import { matches } from '../matches.ts';
 import { asPolicy, follows, standsFor } from '../native-meaning.ts';
 import { namesDeadline, timeFields } from '../time-fields.ts';
-import { checkKeep, checkTimes } from './lifetimes.ts';
+import { checkKeep } from './lifetimes.ts';
 import { checkIndexes, linksOf } from './policy.ts';
 import { checkProgress, checkTtl, overdueIn } from './progress.ts';
 import { type Rule, tally } from './rule.ts';
+import { checkTimes } from './times.ts';
 import { checkArrays, checkValues } from './values.ts';
 import { checkWhere } from './where.ts';
 

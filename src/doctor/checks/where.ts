@@ -2,9 +2,9 @@ import { valueAt } from '../../policy/expiry.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { nearest } from '../../policy/suggest.ts';
 import type { Condition, Scalar } from '../../policy/where.ts';
-import { matches } from '../conversion.ts';
 import type { Finding } from '../finding.ts';
 import type { Inspector, Sample, StoredRecord } from '../inspector.ts';
+import { matches } from '../matches.ts';
 import { leavesOf } from '../time-fields.ts';
 import { tally } from './rule.ts';
 
@@ -15,7 +15,8 @@ interface Slip {
   words(record: StoredRecord): { what: string; fix: string };
 }
 
-type Test = (condition: Condition, record: StoredRecord) => Promise<boolean>;
+/** Gives the store's own test of one condition. */
+type TestOf = (condition: Condition) => (record: StoredRecord) => Promise<boolean>;
 
 const TRUTHS = new Map([
   ...['true', 't', 'yes', 'y', '1'].map((text) => [text, true] as const),
@@ -52,7 +53,7 @@ function otherType({ field, operator, value }: Condition): Slip | undefined {
   };
 }
 
-function otherName(condition: Condition, records: readonly StoredRecord[], test: Test): Slip | undefined {
+function otherName(condition: Condition, records: readonly StoredRecord[], testOf: TestOf): Slip | undefined {
   const { field } = condition;
   if (records.some(({ data }) => valueAt(data, field) !== undefined)) return undefined;
   const names = new Set(records.flatMap(({ data }) => [...leavesOf(data)].map(([name]) => name)));
@@ -63,22 +64,26 @@ function otherName(condition: Condition, records: readonly StoredRecord[], test:
   );
   if (other === undefined) return undefined;
   return {
-    meant: (record) => test({ ...condition, field: other }, record),
+    meant: testOf({ ...condition, field: other }),
     words: () => ({ what: `there is "${other}", but \`where\` tests "${field}"`, fix: `Did you mean "${other}"?` }),
   };
 }
 
 /** Records that a condition seems meant to spare, or to pick, and does not. */
 export async function checkWhere(inspector: Inspector, policy: FieldPolicy, sample: Sample): Promise<Finding[]> {
-  const test: Test = (condition, record) => matches(inspector, { ...policy, where: [condition] }, record);
+  const testOf: TestOf = (condition) => {
+    const alone = { ...policy, where: [condition] };
+    return (record) => matches(inspector, alone, record);
+  };
   const findings: Finding[] = [];
   for (const condition of policy.where) {
-    const slip = otherName(condition, sample.records, test) ?? otherType(condition);
+    const slip = otherName(condition, sample.records, testOf) ?? otherType(condition);
+    const test = testOf(condition);
     const [lost, kept]: [StoredRecord[], StoredRecord[]] = [[], []];
     for (const record of sample.records) {
       const meant = await slip?.meant(record);
       if (meant === false && (await matches(inspector, policy, record))) lost.push(record);
-      if (meant === true && !(await test(condition, record))) kept.push(record);
+      if (meant === true && !(await test(record))) kept.push(record);
     }
     const hits = lost.length > 0 ? lost : kept;
     if (!slip || !hits[0]) continue;

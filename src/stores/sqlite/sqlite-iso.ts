@@ -1,7 +1,7 @@
-import { DAY, HOUR, MINUTE } from '../../policy/duration.ts';
+import { HOUR, MINUTE, YEAR } from '../../policy/duration.ts';
+import { WIDEST_OFFSET } from '../../policy/iso-text.ts';
 import { inZone } from '../../policy/time-zone.ts';
 
-const YEAR = 365 * DAY;
 const glob = (pattern: string): string => `GLOB '${pattern.replaceAll('d', '[0-9]')}'`;
 
 /** The offset of the reading `wall` in a zone, for the decades around a time. Further off, hours decide nothing. */
@@ -45,7 +45,7 @@ export function isoTimeSql(value: string, timeZone: string, around: number): str
   );
   return `(SELECT wall - CASE WHEN zone = '' THEN ${offsetSql(timeZone, around)}
     WHEN zone IN ('Z', 'z', 'UTC', 'GMT') THEN 0
-    WHEN shift <= ${14 * HOUR} AND (zone ${glob('[-+]dd')} OR zone ${glob('[-+]dd[0-5]d')} OR zone ${glob('[-+]dd:[0-5]d')})
+    WHEN shift <= ${WIDEST_OFFSET} AND (zone ${glob('[-+]dd')} OR zone ${glob('[-+]dd[0-5]d')} OR zone ${glob('[-+]dd:[0-5]d')})
     THEN shift * (substr(zone, 1, 1) || '1') END FROM ${parts}
     WHERE day ${glob('[1-9]ddd-dd-dd')} AND date(day, '+0 days') = day AND clock ${glob('[T ][0-2]d:[0-5]d')}
     AND substr(clock, 2) < '24' AND length(fraction) <= 12)`;

@@ -1,9 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { SqliteConnection } from './sqlite-connection.ts';
 
-/** For work that keeps its own time: after this many milliseconds in a transaction, it should stop and commit. */
-export const TURN = 8;
-
 /** SQLite's busy handler sleeps for these milliseconds, one after the other. */
 const BUSY_SLEEPS = [1, 2, 5, 10, 15, 20, 25];
 /** How long a turn should hold the lock, commit included: just within a waiting writer's first four sleeps. */
