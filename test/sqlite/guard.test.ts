@@ -5,7 +5,7 @@ import { shelflife } from '../../src/index.ts';
 import { readTime } from '../../src/policy/time-format.ts';
 import { sqlite } from '../../src/stores/sqlite/index.ts';
 import { isoTimeSql } from '../../src/stores/sqlite/sqlite-iso.ts';
-import { application, FUTURE, NOW, shelfOn } from './support.ts';
+import { application, FUTURE, fill, NOW, PAST, shelfOn } from './support.ts';
 
 test.each([
   ['millis', FUTURE],
@@ -120,3 +120,31 @@ test.each(['UTC', '+08:00', 'America/New_York', 'Australia/Lord_Howe'])(
     );
   },
 );
+
+test.each([
+  ['millis', PAST, FUTURE],
+  ['iso', "'2027-01-04 19:59:59+08:00'", "'2027-01-04 12:00:01'"],
+])('makeWay frees the key of an expired row, and of no other, with its event: %s', async (format, past, future) => {
+  const { path, column } = application(`CREATE TABLE codes (phone TEXT, kind, at, UNIQUE (phone, kind));
+    INSERT INTO codes VALUES ('1', 'sms', ${past}), ('1', 'call', ${past}), ('2', 'sms', ${future})`);
+  const { shelf, sweep } = shelfOn(path, { codes: { expireAt: 'at', format } });
+  const kinds = [];
+  shelf.onExpire('codes', (records) => void kinds.push(...records.map(({ data }) => data.kind)));
+  const codes = shelf.guard('codes');
+  expect([await codes.makeWay({ phone: 1, kind: 'sms' }), await codes.makeWay({ phone: '2' })]).toEqual([1, 0]);
+  expect(column('SELECT phone || kind FROM codes ORDER BY 1')).toEqual(['1call', '2sms']);
+  await sweep();
+  expect(kinds.sort()).toEqual(['call', 'sms']);
+
+  for (const key of [undefined, {}, '1', { phone: undefined }]) {
+    await expect(codes.makeWay(key)).rejects.toMatchObject({ code: 'USAGE' });
+  }
+  await expect(codes.makeWay({ fone: '1' })).rejects.toMatchObject({ hint: 'Did you mean "phone"?' });
+});
+
+test('makeWay removes nothing by a policy that is held', async () => {
+  const { path, column } = application(`CREATE TABLE codes (id PRIMARY KEY, at); ${fill('codes', 101, `n, ${PAST}`)}`);
+  const { shelf } = shelfOn(path, { codes: { expireAt: 'at' } });
+  await expect(shelf.guard('codes').makeWay({ id: 1 })).rejects.toMatchObject({ code: 'HELD' });
+  expect(column('SELECT count(*) FROM codes')).toEqual([101]);
+});

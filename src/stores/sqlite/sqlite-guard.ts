@@ -4,6 +4,7 @@ import type { FieldPolicy } from '../../policy/policy.ts';
 import { nearest } from '../../policy/suggest.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';
 import { liveSql } from './sqlite-live.ts';
+import { makeWay, type UniqueKey } from './sqlite-make-way.ts';
 import { describeTable } from './sqlite-schema.ts';
 import { foldName, NOW, quote } from './sqlite-sql.ts';
 import { writeEntry } from './sqlite-state.ts';
@@ -25,6 +26,11 @@ export interface SqliteGuard {
    * otherwise. It has no parameters. Ask again after `shelf.update()`.
    */
   condition(alias?: string): Promise<string>;
+  /**
+   * Frees a unique key before an insert: removes the expired rows that have these values, and gives their number.
+   * They reach the policy's archive, webhook, cascade and handlers. Throws `HELD` while the policy is held.
+   */
+  makeWay(key: UniqueKey): Promise<number>;
 }
 
 /** Marks a view as shelflife's, and gives its format version. */
@@ -56,10 +62,12 @@ function createGuard(connection: SqliteConnection, core: Core, name: string): Sq
     await copyClock();
   }
 
+  const policies = (): FieldPolicy[] =>
+    fieldPolicies(core).filter(({ collection }) => foldName(collection) === foldName(name));
+
   function condition(alias?: string): string {
     const table = describeTable(connection, name);
-    const policies = fieldPolicies(core).filter(({ collection }) => foldName(collection) === foldName(name));
-    return liveSql(table, policies, alias ?? table.name, core.clock.manual ? MANUAL_NOW : NOW);
+    return liveSql(table, policies(), alias ?? table.name, core.clock.manual ? MANUAL_NOW : NOW);
   }
 
   function putView(): string {
@@ -84,6 +92,8 @@ function createGuard(connection: SqliteConnection, core: Core, name: string): Sq
   }
 
   return {
+    makeWay: (key) => makeWay(connection, core, policies(), key),
+
     async condition(alias) {
       await followClock();
       return connection.peek(() => condition(alias));
