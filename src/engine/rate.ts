@@ -27,7 +27,7 @@ export class Rate {
 
   /** The first step is small, so that a trickle is not kept waiting. In a backlog, fewer commits disturb the application less. */
   get step(): number {
-    return Math.ceil(Math.max(this.#credit, this.#booked ? 250 : 0) / this.#perRecord);
+    return Math.ceil(Math.max(this.#credit, this.#booked ? SECOND : 0) / this.#perRecord);
   }
 
   /** Books time for `records`, or gives it back if negative. Gives the milliseconds until the step may run. */
