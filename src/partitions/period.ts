@@ -56,8 +56,16 @@ function numberPeriod(start: number, zone: string): Period {
 
 /** Every zone's midnight falls on a quarter of an hour. */
 const QUARTER = 15 * MINUTE;
-/** A month in which the clocks go back. */
-const LONGEST_BUCKET = 31 * DAY + HOUR;
+
+/** A month, unless the times all start quarters or another even part of a year. The clocks may go back in it. */
+function longestBucket(starts: readonly number[], timeZone: string): number {
+  const months = [timeZone, 'UTC'].map((zone) => {
+    const days = starts.map((start) => inZone(start, zone));
+    const firsts = days.every((day) => day.day === 1 && day.startOfDay().equals(day));
+    return firsts ? days.reduce((length, { month }) => divisor(length, month - 1), 12) : 1;
+  });
+  return Math.max(...months) * 31 * DAY + HOUR;
+}
 
 /** How long the buckets that start at these times, in order, may be. 0 unless that is a day or more. */
 function bucketLength(starts: readonly number[], timeZone: string): number {
@@ -65,12 +73,12 @@ function bucketLength(starts: readonly number[], timeZone: string): number {
   if (first === undefined || starts.some((start) => start % QUARTER !== 0)) return 0;
   if (later.length === 0) {
     const startsDay = [timeZone, 'UTC'].some((zone) => inZone(first, zone).startOfDay().epochMilliseconds === first);
-    return startsDay ? LONGEST_BUCKET : DAY;
+    return startsDay ? longestBucket(starts, timeZone) : DAY;
   }
   const gap = later.reduce((least, start, at) => Math.min(least, start - (starts[at] as number)), Infinity);
   if (gap <= DAY + HOUR) return gap < DAY - HOUR ? 0 : DAY;
   // Months and their halves differ in length, but none is twice as long as another.
-  return Math.min(2 * gap, LONGEST_BUCKET);
+  return Math.min(2 * gap, longestBucket(starts, timeZone));
 }
 
 /**

@@ -62,6 +62,8 @@ describe.each(partitionStores)('$name', ({ open }) => {
     ['days in an unnamed zone', ['2026-12-25T16:00Z', '2026-12-26T16:00Z', '2026-12-27T16:00Z'], 2],
     ['hours', ['2026-12-28T10:00Z', '2026-12-28T11:00Z', '2026-12-28T13:00Z'], 2],
     ['months, with a long gap,', ['2026-06-01', '2026-11-01'], 2],
+    ['quarters', ['2026-07-01', '2026-10-01'], 1],
+    ['years', ['2025-01-01', '2026-01-01'], 1],
   ])('number keys that start %s last that long', async (_, days, gone) => {
     const { shelf, fill, left } = await openShelf(open, { partitions: 'logs/{millis}' }, '2027-01-04T12:00Z');
     const names = days.map((day) => `logs/${Date.parse(day)}`);
