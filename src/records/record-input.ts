@@ -1,4 +1,5 @@
 import { ShelflifeError } from '../policy/error.ts';
+import { writeJson } from '../policy/json-value.ts';
 
 /** In bytes of JSON. It is the same on every store, and what Firestore can hold in a document. */
 export const LARGEST_VALUE = 1_000_000;
@@ -29,38 +30,8 @@ export function toIds(ids: Iterable<string>): string[] {
   return list;
 }
 
-/** Names the first thing in a value that JSON would quietly turn into something else. */
-function findNonJson(value: unknown): string | undefined {
-  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return undefined;
-  if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
-  if (typeof value !== 'object') return value === undefined ? 'undefined' : `a ${typeof value}`;
-  const isList = Array.isArray(value);
-  if (!isList) {
-    const kind = value.constructor === Object ? '[object Object]' : Object.prototype.toString.call(value);
-    if (kind !== '[object Object]') return `an instance of ${kind.slice(8, -1)}`;
-    if (typeof (value as { toJSON?: unknown }).toJSON === 'function') return undefined;
-  }
-  for (const item of isList ? value : Object.values(value)) {
-    const found = item === undefined && !isList ? undefined : findNonJson(item);
-    if (found) return found;
-  }
-  return undefined;
-}
-
 function toJson(value: unknown): string {
-  const hint = 'Use objects, arrays, strings, finite numbers, booleans and null. For a Date, store its toISOString().';
-  let json: string | undefined;
-  let found: string | undefined;
-  try {
-    json = JSON.stringify(value);
-    found = findNonJson(value);
-  } catch (cause) {
-    const [why] = String((cause as Error).message).split('\n');
-    throw new ShelflifeError('USAGE', `This value cannot be written as JSON: ${why}.`, { hint, cause });
-  }
-  if (found || json === undefined) {
-    throw new ShelflifeError('USAGE', `This value holds ${found}, which would not come back as it went in.`, { hint });
-  }
+  const json = writeJson(value);
   if (json.length * 3 > LARGEST_VALUE && Buffer.byteLength(json) > LARGEST_VALUE) {
     const message = `This value takes ${Buffer.byteLength(json)} bytes as JSON; the limit is ${LARGEST_VALUE}.`;
     throw new ShelflifeError('TOO_BIG', message, { hint: 'Split it, or keep it elsewhere and store its address.' });

@@ -6,6 +6,20 @@ import { openShelf, partitionStores } from './support.ts';
 const HOUR = 3_600_000;
 const NOW = Date.parse('2027-01-04T12:00:00Z');
 
+test('on SQLite, a value that JSON would change is refused, and a date becomes text', async () => {
+  const { shelf } = await openShelf(partitionStores.find(({ name }) => name === 'sqlite').open);
+  const logs = shelf.partitioned('logs');
+  const id = await logs.insert({ seen: new Date(NOW) });
+  const circle = {};
+  circle.self = circle;
+  for (const value of [1n, circle, Number.NaN, new Map([[1, 2]]), Buffer.of(1), new Date(Number.NaN)]) {
+    await expect(logs.insert({ value })).rejects.toMatchObject({ code: 'USAGE' });
+    await expect(logs.update(id, { value })).rejects.toMatchObject({ code: 'USAGE' });
+  }
+  expect(await logs.get(id)).toEqual({ seen: '2027-01-04T12:00:00.000Z' });
+  expect((await logs.find()).records).toHaveLength(1);
+});
+
 describe.each(partitionStores)('$name', ({ name, open }) => {
   async function openLogs(policy = {}) {
     const opened = await openShelf(open, { since: 'at', format: 'millis', ...policy });

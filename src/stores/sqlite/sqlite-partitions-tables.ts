@@ -1,5 +1,6 @@
 import { type Fields, merged, type PartitionTables } from '../../partitions/partition-store.ts';
 import { ShelflifeError } from '../../policy/error.ts';
+import { writeJson } from '../../policy/json-value.ts';
 import { SharedCommits } from './sqlite-commits.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';
 import { jsonAt } from './sqlite-field.ts';
@@ -55,7 +56,7 @@ export function partitionTables(connection: SqliteConnection): PartitionTables {
 
     async insert(partition, entries) {
       const insert = `INSERT INTO ${tableOf(partition)} (id, value) VALUES (?, ?)`;
-      const rows = entries.map(({ id, data }) => [id, JSON.stringify(data)]);
+      const rows = entries.map(({ id, data }) => [id, writeJson(data, true)]);
       await commits.write(() => {
         for (const row of rows) connection.run(insert, row);
       });
@@ -67,7 +68,7 @@ export function partitionTables(connection: SqliteConnection): PartitionTables {
       commits.write(() => {
         const data = read(partition, id);
         const update = `UPDATE ${tableOf(partition)} SET value = ? WHERE id = ?`;
-        return data !== undefined && connection.run(update, [JSON.stringify(merged(data, fields)), id]) === 1;
+        return data !== undefined && connection.run(update, [writeJson(merged(data, fields), true), id]) === 1;
       }),
 
     delete: (partition, id) =>
