@@ -79,12 +79,14 @@ export interface Line {
   /** Of a child: the expired record that it went with, and how many links lie between them. */
   readonly parent?: Item['root'];
   readonly depth?: number;
+  /** Of a child's child: the event of the record that it points at. */
+  readonly under?: string;
   readonly raw?: string;
   readonly data: unknown;
 }
 
 export function toLine(policy: string, store: string, item: Item): string {
-  const { eventId, collection, id, key, uncertain, root, via, raw, data } = item;
+  const { eventId, collection, id, key, uncertain, root, via, under, raw, data } = item;
   const about = JSON.stringify({
     store,
     eventId,
@@ -96,6 +98,7 @@ export function toLine(policy: string, store: string, item: Item): string {
     uncertain,
     parent: root,
     depth: via && via.length / 2,
+    under,
     raw,
   });
   return `${lineStart(policy)}${about.slice(1, -1)},"data":${data}}\n`;

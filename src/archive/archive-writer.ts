@@ -64,13 +64,19 @@ export class ArchiveWriter {
   }
 }
 
-/** Undefined if the file has been moved or deleted since. */
+/**
+ * Undefined if the file has been moved or deleted since.
+ *
+ * The member's first byte is a zero until all the rest is written. To gzip, a zero after a member ends the file, so
+ * neither a kill nor a reader meets half a batch, and a member that is cut short is always damage.
+ */
 async function extend(current: Current, member: Buffer): Promise<Current | undefined> {
   try {
     return await using(open(current.path, constants.O_WRONLY | constants.O_APPEND), async (file) => {
       if ((await file.stat()).size !== current.size) return undefined;
       try {
-        await file.appendFile(member);
+        await file.appendFile(Buffer.from(member).fill(0, 0, 1));
+        await using(open(current.path, 'r+'), (placed) => placed.write(member, 0, 1, current.size));
         await file.sync();
       } catch (error) {
         await file.truncate(current.size);

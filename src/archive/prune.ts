@@ -3,6 +3,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { constants, gunzipSync } from 'node:zlib';
+import { isApproved } from '../engine/approval.ts';
 import type { Core } from '../engine/core.ts';
 import { MINUTE } from '../policy/duration.ts';
 import type { Policy } from '../policy/policy.ts';
@@ -35,7 +36,8 @@ async function pruneExpired(core: Core, policy: Policy, keep: number): Promise<v
   const names = (await listFiles(folder)) ?? [];
   // The running clock is free to read. The one for deleting, and the ledger, may be billed.
   if (endedBy(names, (await core.clock.now()) - keep).length === 0) return;
-  if ((await core.ledger.policy(policy.name)).paused) return;
+  const entry = await core.ledger.policy(policy.name);
+  if (entry.paused || !isApproved(entry, policy)) return;
   for (const name of endedBy(names, (await core.clock.cutoff()) - keep)) {
     if (await isArchiveOf(policy.name, join(folder, name))) await remove(folder, name);
   }

@@ -44,7 +44,7 @@ export interface RestoreReport {
   /** The distinct records in the archive that match, children apart. */
   readonly found: number;
   readonly restored: number;
-  /** Records that were left as they are, since their id or another unique key is in use. */
+  /** Records and children that were left as they are, since their id or another unique key is in use. */
   readonly existing: number;
   /** Children that were restored with their parents, and those that were not since the parent is elsewhere or absent. */
   readonly children: number;
@@ -56,7 +56,20 @@ export interface RestoreReport {
 const digest = (text: string): string => hash('sha256', text, 'buffer').toString('latin1', 0, 12);
 const identityOf = (line: Line): string => digest(`${line.collection}\0${line.key ?? line.id}`);
 
-function toVersion({ collection, id, key = id, data, raw }: Line): Version {
+/** True once for each record: at the line of its last version. */
+function takeLast(last: Map<string, number>, line: Line): boolean {
+  const identity = identityOf(line);
+  return last.get(identity) === Date.parse(line.removedAt) && last.delete(identity);
+}
+
+/** A subcollection moves with its parent. A child by foreign key would be left pointing at nothing. */
+function childHome({ collection, parent }: Line, into: string | undefined): string | undefined {
+  if (into === undefined || into === parent?.collection) return collection;
+  const below = collection.startsWith(`${parent?.collection}/${parent?.id}/`);
+  return below ? into + collection.slice(parent?.collection.length) : undefined;
+}
+
+function toVersion({ id, key = id, data, raw }: Line, collection: string): Version {
   return { collection, id, key, raw, data: JSON.stringify(data) };
 }
 
@@ -72,7 +85,7 @@ function readBound(name: 'from' | 'to', given: Date | string | undefined, { time
 }
 
 /**
- * Reads the archive once to choose the last version of each record, once to restore those, and once more for each
+ * Reads the archive once to choose the last version of each record, once to restore those, and likewise for each
  * level of children. It keeps a short hash of each record in memory, and no contents.
  */
 export async function restore(core: Core, name: string, options: RestoreOptions): Promise<RestoreReport> {
@@ -88,58 +101,63 @@ export async function restore(core: Core, name: string, options: RestoreOptions)
     const named = id === undefined || id === line.id || id === `${line.collection}/${line.id}`;
     return !line.parent && named && removedAt >= from && removedAt <= to;
   };
-  const newest = new Map<string, number>();
   let deepest = 0;
-  for await (const lines of archive.read()) {
-    for (const line of lines) {
-      deepest = Math.max(deepest, line.depth ?? 0);
-      if (!isWanted(line)) continue;
-      const identity = identityOf(line);
-      newest.set(identity, Math.max(newest.get(identity) ?? 0, Date.parse(line.removedAt)));
+  /** When the last version of each wanted record was removed. */
+  async function lastVersions(wanted: (line: Line) => boolean): Promise<Map<string, number>> {
+    const last = new Map<string, number>();
+    for await (const lines of archive.read()) {
+      for (const line of lines) {
+        deepest = Math.max(deepest, line.depth ?? 0);
+        if (!wanted(line)) continue;
+        const identity = identityOf(line);
+        last.set(identity, Math.max(last.get(identity) ?? 0, Date.parse(line.removedAt)));
+      }
     }
+    return last;
   }
 
-  const found = newest.size;
   const tally = { restored: 0, existing: 0, children: 0, childrenLeft: 0 };
   /** By event: whether that record is now in the database, so that its children may follow. */
-  const parents = new Map<string, boolean>();
-  const isBack = (placed: Placed | undefined): boolean => placed === 'inserted' || placed === 'same';
+  const back = new Map<string, boolean>();
+  const note = ({ eventId }: Line, placed?: Placed): void => {
+    if (deepest > 0) back.set(digest(eventId), placed === 'inserted' || placed === 'same');
+  };
+
+  const roots = await lastVersions(isWanted);
+  const found = roots.size;
   for await (const lines of archive.read()) {
-    const chosen = lines.filter((line) => {
-      const identity = identityOf(line);
-      return isWanted(line) && newest.get(identity) === Date.parse(line.removedAt) && newest.delete(identity);
-    });
-    const versions = chosen.map((line) => ({ ...toVersion(line), collection: into ?? line.collection }));
+    const chosen = lines.filter((line) => isWanted(line) && takeLast(roots, line));
+    const versions = chosen.map((line) => toVersion(line, into ?? line.collection));
     const placed = await placement.place(versions, { own: true, compare: deepest > 0 });
-    for (const [index, { eventId }] of chosen.entries()) {
+    for (const [index, line] of chosen.entries()) {
       if (placed[index] !== 'refused') tally[placed[index] === 'inserted' ? 'restored' : 'existing']++;
-      if (deepest > 0) parents.set(digest(eventId), isBack(placed[index]));
+      note(line, placed[index]);
     }
-    onProgress?.({ done: found - newest.size, total: found });
+    onProgress?.({ done: found - roots.size, total: found });
   }
 
-  /** A subcollection moves with its parent. A child by foreign key would be left pointing at nothing. */
-  const homeOf = ({ collection, parent }: Line): string | undefined => {
-    if (into === undefined || into === parent?.collection) return collection;
-    const below = collection.startsWith(`${parent?.collection}/${parent?.id}/`);
-    return below ? into + collection.slice(parent?.collection.length) : undefined;
-  };
-  const seen = new Set<string>();
-  const isNew = (identity: string): boolean => !seen.has(identity) && Boolean(seen.add(identity));
-  for (let depth = 1; depth <= deepest && parents.size > 0; depth++) {
+  for (let depth = 1; depth <= deepest && back.size > 0; depth++) {
+    const isParentBack = (line: Line): boolean | undefined =>
+      line.depth === depth ? back.get(digest(line.under ?? line.parent?.eventId ?? '')) : undefined;
+    const homeOf = (line: Line): string | undefined => (isParentBack(line) ? childHome(line, into) : undefined);
+    const children = await lastVersions((line) => homeOf(line) !== undefined);
     for await (const lines of archive.read()) {
-      const parentOf = (line: Line): boolean | undefined => parents.get(digest(line.parent?.eventId ?? ''));
-      const ours = lines.filter((line) => line.depth === depth && parentOf(line) !== undefined);
-      const versions = ours
-        .filter((line) => isNew(identityOf(line)))
-        .flatMap((line) => {
-          const collection = parentOf(line) ? homeOf(line) : undefined;
-          if (collection !== undefined) return [{ ...toVersion(line), collection }];
-          tally.childrenLeft++;
-          return [];
-        });
-      tally.children += (await placement.place(versions)).filter((placed) => placed === 'inserted').length;
-      onProgress?.({ done: found + seen.size, total: found + seen.size });
+      const chosen: Line[] = [];
+      for (const line of lines.filter((one) => isParentBack(one) !== undefined)) {
+        const hasHome = homeOf(line) !== undefined;
+        if (hasHome && takeLast(children, line)) chosen.push(line);
+        else if (back.has(digest(line.eventId))) continue;
+        else tally[hasHome ? 'existing' : 'childrenLeft']++;
+        note(line);
+      }
+      const versions = chosen.map((line) => toVersion(line, homeOf(line) as string));
+      const placed = await placement.place(versions, { compare: true });
+      for (const [index, line] of chosen.entries()) {
+        if (placed[index] === 'inserted') tally.children++;
+        if (placed[index] === 'taken') tally.existing++;
+        note(line, placed[index]);
+      }
+      onProgress?.({ done: back.size, total: back.size });
     }
   }
 

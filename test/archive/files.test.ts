@@ -3,10 +3,13 @@ import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync, 
 import { open } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { pruneArchive } from '../../src/archive/prune.ts';
+import { coreOf } from '../../src/shelflife.ts';
 import { manualClock } from '../../src/testing/index.ts';
 import { archived, archiveFiles, depthOf, EMPTY, idsOf } from '../outbox/setting.ts';
 import { command, project, tempDir } from '../support/command.ts';
+import { harness as firestore } from '../support/firestore-harness.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
 import { harness } from '../support/sqlite-harness.ts';
 
@@ -77,6 +80,37 @@ describe('archive files', () => {
     await shelf.sweep();
     expect([own, ...strangers].map((file) => existsSync(file))).toEqual([false, true, true, true]);
     expect(archiveFiles(dir, 'codes').length).toBe(4);
+  });
+
+  it('are not pruned by a policy that a longer keep has replaced', async () => {
+    const { db, dir, clock, shelf, policies, expire } = await archiving({ keep: '30d' });
+    await expire({ a: 1 });
+    await db.shelf({ codes: { ...policies.codes, archive: { dir, keep: '365d' } } }, { clock }).sweep();
+    clock.advance('31d');
+    await pruneArchive(coreOf(shelf), shelf.policies[0]);
+    expect(idsOf(archived(dir, 'codes'))).toEqual(['a']);
+  });
+
+  it('are whole to a restore wherever a kill cuts an append', async () => {
+    const { dir, clock, shelf, put } = await archiving();
+    const handle = await open(dir);
+    const prototype = Object.getPrototypeOf(handle);
+    await handle.close();
+    const appended = vi.spyOn(prototype, 'appendFile');
+    onTestFinished(() => appended.mockRestore());
+    await shelf.start();
+    for (const id of ['a', 'b']) {
+      await put({ [id]: 1 });
+      clock.advance('2s');
+      await expect.poll(() => idsOf(archived(dir, 'codes'))).toContain(id);
+    }
+    await expect.poll(() => depthOf(shelf)).toEqual(EMPTY);
+    const [[file], [[batch]]] = [archiveFiles(dir, 'codes'), appended.mock.calls];
+    const first = readFileSync(file).subarray(0, -batch.length);
+    for (const cut of [1, 5, 40, batch.length]) {
+      writeFileSync(file, Buffer.concat([first, batch.subarray(0, cut)]));
+      expect(await shelf.restore('codes', { ttl: '1d', dryRun: true })).toMatchObject({ damaged: [], restored: 1 });
+    }
   });
 
   it('are on disk, with their folder, before the outbox lets go', async () => {
@@ -244,6 +278,15 @@ describe('restore', () => {
   ])('refuses %j', async (options, message) => {
     await expect((await archiving()).shelf.restore('codes', options)).rejects.toThrow(message);
   });
+});
+
+it('refuses on Firestore what a `where` on a date would expire again', async () => {
+  const db = await arena(firestore);
+  await db.seed('codes', { a: { at: db.at(-DAY), made: db.at(-DAY) } });
+  const where = { made: { $lt: new Date() } };
+  const shelf = db.shelf({ codes: { expireAt: 'at', where, archive: { dir: tempDir() } } });
+  await shelf.sweep();
+  expect(await shelf.restore('codes')).toMatchObject({ restored: 0, refused: [{ ids: ['a'] }] });
 });
 
 describe('the commands', () => {

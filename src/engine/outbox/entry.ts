@@ -13,6 +13,8 @@ export interface Item extends Version {
   /** Of a child: the expired record that it went with, and the collection and foreign key of each link down to it. */
   readonly root?: { readonly eventId: string; readonly collection: string; readonly id: string } | undefined;
   readonly via?: readonly string[] | undefined;
+  /** Of a child's child: the event of the record that it points at. */
+  readonly under?: string | undefined;
   uncertain?: true | undefined;
   done?: readonly Stage[];
   /** How often it has failed by itself, and why it last did. */
@@ -31,7 +33,7 @@ export type EntryState = 'moving' | 'ready' | 'unhandled' | 'parked';
 export interface Head {
   readonly id: string;
   readonly state: EntryState;
-  /** When it was first written, by the database's clock. */
+  /** When it was written, by the database's clock. A copy with its original's time would look abandoned half way. */
   readonly at: number;
   readonly count: number;
   /** The size of the records, and of the compressed body. */

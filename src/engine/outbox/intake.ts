@@ -10,16 +10,14 @@ function toItem(policy: string, record: Taken, removedAt: number, salt: string):
   const { collection, id, key, data, raw, mark, epoch, cause } = record;
   const name = (because: string | number): string =>
     `evt_${hash('sha256', JSON.stringify([policy, collection, key, mark, because, salt]) + data).slice(0, 32)}`;
-  if ('deadline' in cause) {
-    const { deadline } = cause;
-    return { eventId: name(deadline), collection, id, key, deadline, removedAt, mark, epoch, raw, data };
-  }
+  const version = { collection, id, key, mark, epoch, raw, data };
+  if ('deadline' in cause) return { eventId: name(cause.deadline), ...version, deadline: cause.deadline, removedAt };
   const parent = packed.get(cause.parent) ?? (cause.parent as Item);
   const root = parent.root ?? { eventId: parent.eventId, collection: parent.collection, id: parent.id };
   const link = cause.link === 'subcollections' ? ['', ''] : [cause.link.collection, cause.link.foreignKey];
   const via = [...(parent.via ?? []), ...link];
-  const { deadline } = parent;
-  return { eventId: name(root.eventId), collection, id, key, deadline, removedAt, root, via, mark, epoch, raw, data };
+  const under = parent.root && parent.eventId;
+  return { eventId: name(root.eventId), ...version, deadline: parent.deadline, removedAt, root, via, under };
 }
 
 /** `arrived` hears of each entry that is ready, before any courier does. */

@@ -2,6 +2,7 @@ import type { DocumentData, DocumentReference, DocumentSnapshot } from 'firebase
 import { withJson } from '../../engine/outbox/json-record.ts';
 import type { Codec, Ref, Version } from '../../engine/outbox/outbox-store.ts';
 import type { FirestoreConnection } from './firestore-connection.ts';
+import { comparable } from './firestore-expiry.ts';
 import type { Time } from './firestore-wire.ts';
 
 /** A value as it travels. The SDK's own values would not tell 1.0 from 1, nor hold every integer. */
@@ -104,9 +105,11 @@ export function writable({ data }: Version): DocumentData {
 }
 
 export function firestoreCodec({ instance }: FirestoreConnection): Codec {
+  const decode = ({ data }: Version): unknown =>
+    mapValues(JSON.parse(data), (json) => instance._serializer.decodeValue(toWire(json) as never));
   return {
-    decode: ({ data }) =>
-      mapValues(JSON.parse(data), (json) => instance._serializer.decodeValue(toWire(json) as never)),
+    decode,
+    record: (version) => comparable(decode(version)),
     plain: ({ data }) => data.replace(/\{"\$double":"(-?\d+)"\}/g, '$1'),
     withTime: (version, field, time) =>
       withJson(version, field.split('.'), toJson(instance._serializer.encodeValue(time) as Wire)),
