@@ -180,7 +180,7 @@ export class Delivery {
       return { left: heads, parked: 0 };
     }
 
-    const at = Math.min(...heads.map((head) => head.at));
+    const at = await this.#outbox.core.clock.now();
     const left: Head[] = [];
     for (const batch of batches(inState('ready'), sizeOf)) left.push(await view.add(batch, 'ready', at));
     for (const state of ['unhandled', 'parked'] as const) {

@@ -1,4 +1,5 @@
 import { ShelflifeError } from '../../policy/error.ts';
+import { isApproved } from '../approval.ts';
 import type { Core } from '../core.ts';
 import type { EntryState, Head, Item } from './entry.ts';
 import { openOutbox } from './policy-outbox.ts';
@@ -42,7 +43,7 @@ export async function listParked(core: Core, policy: string): Promise<ParkedReco
 export function retryParked(core: Core, policy: string): Promise<number> {
   return each(core, policy, 'parked', async (items, head, view) => {
     const afresh = items.map(({ failures: _failures, error: _error, ...item }) => item);
-    await view.add(afresh, 'ready', head.at);
+    await view.add(afresh, 'ready', await core.clock.now());
     await view.drop(head);
   });
 }
@@ -56,7 +57,8 @@ export function discardParked(core: Core, policy: string): Promise<number> {
 export async function forgetHandler(core: Core, name: string): Promise<number> {
   const policy = core.policy(name);
   const [{ workers }, now] = await Promise.all([core.ledger.snapshot(), core.clock.now()]);
-  const { approved } = await core.ledger.policy(name);
+  const entry = await core.ledger.policy(name);
+  const { approved } = entry;
   const handling = [...workers.values()].find(
     ({ until, handles }) => until > now && approved !== undefined && handles.includes(approved.fingerprint),
   );
@@ -66,9 +68,10 @@ export async function forgetHandler(core: Core, name: string): Promise<number> {
       hint: 'Remove the call to onExpire and restart that program first.',
     });
   }
-  await core.ledger.updatePolicy(name, ({ handler: _handler, ...entry }) => entry);
+  await core.ledger.updatePolicy(name, ({ handler: _handler, ...rest }) => rest);
   // With nothing else to feed, the policy goes back to its fast path, and no courier would come for the rest.
-  const unfed = !policy.archive && !policy.webhook && !(policy.kind === 'field' && policy.cascade);
+  const unfed =
+    isApproved(entry, policy) && !policy.archive && !policy.webhook && !(policy.kind === 'field' && policy.cascade);
   let dropped = 0;
   for (const state of unfed ? (['unhandled', 'ready', 'parked', 'moving'] as const) : (['unhandled'] as const)) {
     dropped += await each(core, name, state, (_, head, view) => view.drop(head));

@@ -28,12 +28,13 @@ export async function settle({ core, store, view }: PolicyOutbox, intent: Head):
   if (!items) return;
   const current = await store.read(items);
   const having = (fate: string): Item[] => items.filter((item, index) => fateOf(item, current[index]) === fate);
-  const abandoned = (await core.clock.now()) - intent.at > ABANDONED;
+  const now = await core.clock.now();
+  const abandoned = now - intent.at > ABANDONED;
   const open = abandoned ? [] : having('unchanged');
   if (!abandoned && open.length === items.length) return;
 
   const gone = having('gone').map((item): Item => ({ ...item, uncertain: true }));
-  if (gone.length > 0) await view.add(gone, 'ready', intent.at);
+  if (gone.length > 0) await view.add(gone, 'ready', now);
   if (open.length > 0) await view.add(open, 'moving', intent.at);
   await view.drop(intent);
 }
