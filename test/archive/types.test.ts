@@ -5,10 +5,11 @@ import { BSON } from 'mongodb';
 import { expect, it } from 'vitest';
 import { mongodb as mongodbStore } from '../../src/stores/mongodb/index.ts';
 import { archived, collect } from '../outbox/setting.ts';
+import { toJson as exported } from '../servers/rtdb/nodes.js';
 import { tempDir } from '../support/command.ts';
 import { harness as firestore } from '../support/firestore-harness.ts';
 import { harness as mongodb } from '../support/mongodb-harness.ts';
-import { harness as rtdb } from '../support/rtdb-harness.ts';
+import { openOnTestServer, harness as rtdb } from '../support/rtdb-harness.ts';
 import { arena, DAY } from '../support/shelves.ts';
 import { harness as sqlite } from '../support/sqlite-harness.ts';
 
@@ -174,4 +175,19 @@ it('keeps every Realtime Database value', async () => {
     Object.fromEntries([...values, '😀'.repeat(20_001)].map((value, n) => [`d${n}`, { at: db.at(-DAY), value }])),
   );
   await roundTrip(db, async () => Object.entries(await db.all('things')).sort(([a], [b]) => a.localeCompare(b)));
+});
+
+it('keeps the priorities of a Realtime Database record, and a child named __proto__', async () => {
+  const db = await arena({ open: openOnTestServer });
+  const inner = JSON.parse('{ "__proto__": 1, "b": { "__proto__": { "c": 2 }, ".priority": "first" } }');
+  await db.seed('things', { a: { at: db.at(-DAY), '.priority': 7, inner }, b: { at: db.at(-DAY), inner } });
+  const read = () => exported(db.server.database.root.get('things')) ?? {};
+  const before = read();
+  const { events } = await roundTrip(db, () => Object.entries(read()).sort(([a], [b]) => a.localeCompare(b)));
+  expect(Object.keys(events.find(({ id }) => id === 'a').data)).toEqual(['at', 'inner']);
+
+  const shelf = db.shelf({ things: { expireAt: 'at', archive: { dir: tempDir() } } });
+  await shelf.sweep({ approve: true });
+  await shelf.restore('things', { ttl: '1d' });
+  expect(read().a).toEqual({ ...before.a, at: expect.toSatisfy((at) => at > Date.now()) });
 });

@@ -7,6 +7,7 @@ import type { RtdbConnection } from './rtdb-connection.ts';
 import { checkIndex } from './rtdb-index.ts';
 import { fieldPath, isKey, isWildcard, join, OWN, segmentsOf } from './rtdb-keys.ts';
 import { firstOf, parentsOf } from './rtdb-listing.ts';
+import type { Stored } from './rtdb-outbox-codec.ts';
 import { childrenOf } from './rtdb-values.ts';
 
 /** As a foreign key: the child is the node whose own key is the parent's id. */
@@ -15,9 +16,7 @@ const BY_KEY = '$key';
 const LARGEST_PAGE = 100;
 const IN_FLIGHT = 10;
 
-export interface FoundChild {
-  readonly path: string;
-  readonly data: unknown;
+export interface FoundChild extends Stored {
   readonly parent: Ref;
 }
 
@@ -36,7 +35,10 @@ export async function checkLinks(
     const [first = OWN] = segments;
     const isPath = segments.every((segment) => isKey(isWildcard(segment) ? segment.slice(1) : segment));
     if (!isPath || first === OWN || isWildcard(first)) refuse('that is not a path of yours', 'Start it with a node.');
-    const unbound = segmentsOf(from).find((segment) => isWildcard(segment) && !segments.includes(segment));
+    const wildcards = segmentsOf(from).filter(isWildcard);
+    const twice = wildcards.find((name, at) => wildcards.indexOf(name) < at);
+    if (twice) refuse(`${twice} stands for two keys`, 'Give each wildcard a name of its own.');
+    const unbound = wildcards.find((name) => !segments.includes(name));
     if (unbound)
       refuse(`a key names one parent only within its ${unbound}`, `Use ${unbound} in the children's path too.`);
     if (foreignKey !== BY_KEY) {
@@ -97,7 +99,14 @@ export async function* findChildren(
   for await (const [search, first] of begun) {
     for (let page = first; page.length > 0; page = page.length < size ? [] : await read(search, page.at(-1)?.key)) {
       const { node, parent } = search;
-      found.push(...page.map((child) => ({ path: join(node, child.key as string), data: child.val(), parent })));
+      found.push(
+        ...page.map((snapshot) => ({
+          path: join(node, snapshot.key as string),
+          data: snapshot.val(),
+          snapshot,
+          parent,
+        })),
+      );
       if (found.length >= limit) yield found.splice(0);
     }
   }

@@ -1,7 +1,6 @@
 import pLimit from 'p-limit';
 import pMap from 'p-map';
 import { batches, sizeOf } from '../../engine/outbox/entry.ts';
-import { withJson } from '../../engine/outbox/json-record.ts';
 import type {
   Cause,
   Child,
@@ -22,43 +21,27 @@ import { hasCode } from './rtdb-errors.ts';
 import { agrees, join, segmentsOf } from './rtdb-keys.ts';
 import { listKeys, parentsOf } from './rtdb-listing.ts';
 import { checkLinks, type FoundChild, findChildren } from './rtdb-outbox-children.ts';
+import { codec, type Stored, toJson, toRef, toVersion, writable } from './rtdb-outbox-codec.ts';
 import { rtdbQueue } from './rtdb-outbox-queue.ts';
 import { removeIf } from './rtdb-remove.ts';
 import { type RtdbCandidate, scans } from './rtdb-scanner.ts';
 import { passesOf, pathOf } from './rtdb-sweeper.ts';
-import { asRecord, isNode } from './rtdb-values.ts';
+import { asRecord } from './rtdb-values.ts';
 
 const IN_FLIGHT = 100;
 const REQUESTS_AT_ONCE = 20;
 /** A partition's records are read whole, and nothing tells their size beforehand. */
 const MOST_OF_A_PARTITION = 200;
 
-type Stored = { readonly path: string; readonly data: unknown };
-
-function toRef(path: string): Ref {
-  const id = path.slice(path.lastIndexOf('/') + 1);
-  return { collection: path.slice(0, Math.max(0, path.lastIndexOf('/'))), id, key: id };
-}
-
-/** With sorted keys, so that equal values give equal text. */
-const toJson = (data: unknown): string =>
-  JSON.stringify(data, (_, value: unknown) =>
-    isNode(value) && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value,
-  );
-
-const toVersion = ({ path, data }: Stored): Version => ({ ...toRef(path), data: toJson(data) });
-
 export function rtdbOutbox(connection: RtdbConnection): OutboxStore {
   const inFlight = pLimit(IN_FLIGHT);
 
   /** Those that exist. */
   async function get(paths: readonly string[]): Promise<Stored[]> {
-    const read = async (path: string): Promise<Stored> => ({
-      path,
-      data: await reassemble(connection, path, (await connection.get(path)).val()),
-    });
+    const read = async (path: string): Promise<Stored> => {
+      const snapshot = await connection.get(path);
+      return { path, snapshot, data: await reassemble(connection, path, snapshot.val()) };
+    };
     return (await pMap(paths, read, { concurrency: IN_FLIGHT })).filter(({ data }) => data !== null);
   }
 
@@ -90,10 +73,12 @@ export function rtdbOutbox(connection: RtdbConnection): OutboxStore {
   }
 
   // Over REST, as the SDK can damage an emoji in a long message.
-  async function insert(collection: string, { id, data }: Version): Promise<Insertion> {
+  async function insert(collection: string, version: Version): Promise<Insertion> {
     try {
-      const request = { headers: { 'if-match': 'null_etag' }, body: JSON.parse(data) };
-      return (await connection.rest('PUT', join(...segmentsOf(collection), id), request)).ok ? 'inserted' : 'exists';
+      const request = { headers: { 'if-match': 'null_etag' }, body: writable(version) };
+      return (await connection.rest('PUT', join(...segmentsOf(collection), version.id), request)).ok
+        ? 'inserted'
+        : 'exists';
     } catch (error) {
       if (hasCode(error, 'TOO_BIG')) return { refused: 'they are too big for one write.' };
       throw error;
@@ -102,19 +87,11 @@ export function rtdbOutbox(connection: RtdbConnection): OutboxStore {
 
   return {
     read,
+    codec,
     queue: (policy) => rtdbQueue(connection, policy),
     exist: async (refs) => (await read(refs)).map(Boolean),
     insert: (collection, versions) =>
       pMap(versions, (version) => insert(collection, version), { concurrency: REQUESTS_AT_ONCE }),
-
-    codec: {
-      decode: ({ data }) => JSON.parse(data, (_, value: unknown) => value ?? undefined),
-      record({ id, data }) {
-        const value: unknown = JSON.parse(data);
-        return { ...(isNode(value) && value), $key: id };
-      },
-      withTime: (version, field, time) => withJson(version, field.split('.'), time),
-    },
 
     covers(policy, collection) {
       const [pattern, path] = [segmentsOf(policy.collection), segmentsOf(collection)];

@@ -18,6 +18,7 @@ export interface RtdbCandidate extends Candidate {
   readonly path: string;
   /** The whole record, as `val()` gives it. */
   readonly data: unknown;
+  readonly snapshot?: DataSnapshot;
   /** It was found in the order of keys, and not in that of the field. */
   readonly walked?: boolean;
 }
@@ -59,7 +60,8 @@ export function scans(
 
   async function candidate(parent: string, record: DataSnapshot): Promise<RtdbCandidate> {
     const key = record.key as string;
-    return toCandidate(policy, parent, key, await reassemble(connection, join(parent, key), record.val()));
+    const data = await reassemble(connection, join(parent, key), record.val());
+    return { ...toCandidate(policy, parent, key, data), snapshot: record };
   }
 
   /** For a node that is too big to query at all: lists its keys, and reads the one field of each record. */

@@ -1,7 +1,10 @@
 // A node is a leaf (text, number or boolean), a Map of nodes, or undefined. A path is an array of keys.
 import { createHash } from 'node:crypto';
-import { compareKeys } from './order.js';
+import { compareEntries } from './order.js';
 import { Refusal, unimplemented } from './refusal.js';
+
+/** Only a node with children can have a priority here. */
+export const priorities = new WeakMap();
 
 export const toPath = (text) => text.split('/').filter(Boolean);
 export const childOf = (node, key) => (node instanceof Map ? node.get(key) : undefined);
@@ -9,7 +12,7 @@ export const nodeAt = (node, path) => path.reduce(childOf, node);
 export const startsWith = (path, start) => start.length <= path.length && start.every((key, at) => key === path[at]);
 
 export function checkKey(key) {
-  if (key === '.priority' || key === '.value') throw unimplemented('priorities');
+  if (key === '.priority' || key === '.value') throw unimplemented('a priority on a leaf, or written by itself');
   if (!/^[^.#$/[\]]+$/.test(key) || [...key].some((c) => c < ' ' || c === '\x7f') || Buffer.byteLength(key) > 768) {
     throw new Refusal('invalid', `Invalid key: ${JSON.stringify(key)}`);
   }
@@ -22,7 +25,9 @@ export function fromJson(json, before, now) {
   if (server === 'timestamp') return now;
   if (typeof server?.increment === 'number') return (typeof before === 'number' ? before : 0) + server.increment;
   const node = new Map();
-  for (const [key, value] of Object.entries(json)) {
+  const { '.priority': priority = null, ...children } = json;
+  if (priority !== null) priorities.set(node, priority);
+  for (const [key, value] of Object.entries(children)) {
     checkKey(key);
     const child = fromJson(value, childOf(before, key), now);
     if (child !== undefined) node.set(key, child);
@@ -34,6 +39,7 @@ export function fromJson(json, before, now) {
 export function toJson(node, arrays = false) {
   if (!(node instanceof Map)) return node ?? null;
   const entries = [...node].map(([key, child]) => [key, toJson(child, arrays)]);
+  if (!arrays && priorities.has(node)) entries.push(['.priority', priorities.get(node)]);
   const dense = arrays && entries.every(([key]) => /^(0|[1-9]\d*)$/.test(key) && Number(key) < 2 * node.size);
   return dense ? Object.assign([], Object.fromEntries(entries)) : Object.fromEntries(entries);
 }
@@ -47,17 +53,22 @@ export function countLeaves(node) {
 
 const sha1 = (text) => createHash('sha1').update(text).digest('base64');
 
+function hashText(leaf) {
+  if (typeof leaf !== 'number') return `${typeof leaf}:${leaf}`;
+  const bits = Buffer.alloc(8);
+  bits.writeDoubleBE(leaf);
+  return `number:${bits.toString('hex')}`;
+}
+
 /** The hash that the SDK sends as the condition of a transaction. */
 export function hashOf(node) {
   if (node === undefined) return '';
   if (node instanceof Map) {
-    const keys = [...node.keys()].sort(compareKeys);
-    return sha1(keys.map((key) => `:${key}:${hashOf(node.get(key))}`).join(''));
+    const entries = [...node].map(([key, child]) => ({ key, value: priorities.get(child) })).sort(compareEntries);
+    const own = priorities.has(node) ? `priority:${hashText(priorities.get(node))}:` : '';
+    return sha1(own + entries.map(({ key }) => `:${key}:${hashOf(node.get(key))}`).join(''));
   }
-  if (typeof node !== 'number') return sha1(`${typeof node}:${node}`);
-  const bits = Buffer.alloc(8);
-  bits.writeDoubleBE(node);
-  return sha1(`number:${bits.toString('hex')}`);
+  return sha1(hashText(node));
 }
 
 /** Google does not say how an ETag is made, so it must not be mistaken for the SDK's hash. */

@@ -1,12 +1,12 @@
 // The stored data, with sorted indexes that make a query cost what it returns.
-import { childOf, nodeAt, toPath } from './nodes.js';
+import { childOf, nodeAt, priorities, toPath } from './nodes.js';
 import { compareEntries, position } from './order.js';
 
 const indexes = new WeakMap();
 
-/** No node has a priority here, so that order is the order of keys. */
 function entryOf(index, key, child) {
-  if (index === '.key' || index === '.priority') return { key, value: undefined };
+  if (index === '.key') return { key, value: undefined };
+  if (index === '.priority') return { key, value: priorities.get(child) };
   return { key, value: index === '.value' ? child : nodeAt(child, toPath(index)) };
 }
 
