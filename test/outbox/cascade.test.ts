@@ -1,6 +1,7 @@
 import { ObjectId } from 'mongodb';
 import { describe, expect, it, vi } from 'vitest';
 import { QueueView } from '../../src/engine/outbox/queue-view.ts';
+import { manualClock } from '../../src/testing/index.ts';
 import { tempDir } from '../support/command.ts';
 import { harness as firestore } from '../support/firestore-harness.ts';
 import { harness as mongodb } from '../support/mongodb-harness.ts';
@@ -8,7 +9,7 @@ import { harness as rtdb } from '../support/rtdb-harness.ts';
 import { arena, DAY, many } from '../support/shelves.ts';
 import { harness as sqlite } from '../support/sqlite-harness.ts';
 import { stores } from '../support/stores.ts';
-import { archived, collect, depthOf, EMPTY, onceAt, withPoints } from './setting.ts';
+import { archived, collect, depthOf, EMPTY, idsOf, onceAt, withPoints } from './setting.ts';
 
 const cascade = [{ collection: 'cards', foreignKey: 'board', cascade: [{ collection: 'notes', foreignKey: 'card' }] }];
 
@@ -74,7 +75,72 @@ it('stops a cascade while the policy is paused, and goes on after', async () => 
   expect(await db.left()).toEqual([['live'], ['kept'], ['kept']]);
 });
 
+it('does not take a waiting record of the collection that a policy used to name for a parent', async () => {
+  const db = await withBoards(sqlite);
+  await db.seed('drafts', { live: { at: db.at(-DAY) } });
+  const before = db.shelf({ boards: { collection: 'drafts', expireAt: 'at' } });
+  before.onExpire('boards', () => Promise.reject(new Error('down')));
+  await before.sweep();
+  await before.close();
+  const shelf = db.shelf({ boards: { expireAt: 'at', cascade } });
+  const events = collect(shelf, 'boards');
+  await shelf.sweep({ approve: true });
+  expect([await db.left(), idsOf(events)]).toEqual([
+    [['live'], ['kept'], ['kept']],
+    ['live', 'old'],
+  ]);
+});
+
+describe('restoring children whose ids have been used again', () => {
+  async function withCard() {
+    const db = await arena(sqlite);
+    const clock = manualClock(Date.now());
+    await db.seed('boards', { first: { at: db.at(-DAY) } });
+    await db.seed('cards', { c: { board: 'first' } }, ['board']);
+    await db.seed('notes', { n1: { card: 'c' } }, ['card']);
+    const shelf = db.shelf({ boards: { expireAt: 'at', cascade, archive: { dir: tempDir() } } }, { clock });
+    await shelf.sweep();
+    clock.advance('2h');
+    await db.put('cards', { c: { board: 'second' } });
+    return { db, shelf };
+  }
+
+  it("gives no grandchild to another's record, and counts what it passes over", async () => {
+    const { db, shelf } = await withCard();
+    const report = await shelf.restore('boards', { ttl: '1d' });
+    expect(await db.ids('notes')).toEqual([]);
+    expect(report).toMatchObject({ restored: 1, existing: 1, children: 0, childrenLeft: 1 });
+  });
+
+  it('takes the last child of an id, with its own children only', async () => {
+    const { db, shelf } = await withCard();
+    await db.put('boards', { second: { at: db.at(-DAY) } });
+    await db.put('notes', { n2: { card: 'c' } });
+    await shelf.sweep();
+    const report = await shelf.restore('boards', { ttl: '1d' });
+    expect([await db.all('cards'), await db.ids('notes')]).toEqual([{ c: { board: 'second' } }, ['n2']]);
+    expect(report).toMatchObject({ restored: 2, existing: 1, children: 2, childrenLeft: 1 });
+  });
+});
+
 describe('SQLite', () => {
+  it.each([
+    ['BINARY', 'NOCASE', "('ANN', NULL),", ['ANN']],
+    ['NOCASE', 'BINARY', '', []],
+  ])("compares a declared key by the parent's collation, %s, not the child's", async (own, other, live, left) => {
+    const db = await arena(sqlite);
+    const dir = tempDir();
+    db.client.exec(`
+      CREATE TABLE boards (id TEXT COLLATE ${own} PRIMARY KEY, at INTEGER);
+      CREATE TABLE cards (board TEXT COLLATE ${other} REFERENCES boards ON DELETE CASCADE);
+      INSERT INTO boards VALUES ${live} ('ann', ${db.at(-DAY)});
+      INSERT INTO cards VALUES ('ann'), ('ANN');`);
+    const links = [{ collection: 'cards', foreignKey: 'board' }];
+    await db.shelf({ boards: { expireAt: 'at', cascade: links, archive: { dir } } }).sweep();
+    expect(db.client.prepare('SELECT board FROM cards').pluck().all()).toEqual(left);
+    expect(archived(dir, 'boards').length).toBe(3 - left.length);
+  });
+
   it.each(['', 'ON DELETE CASCADE', 'ON DELETE RESTRICT', 'ON DELETE SET NULL'])(
     'archives and restores children under a declared foreign key %s',
     async (action) => {
@@ -215,6 +281,17 @@ describe('the Realtime Database', () => {
       ['number', 'other', 'text'],
       ['700', '701'],
     ]);
+  });
+
+  it("refuses a wildcard that stands for two keys of the parent's path", async () => {
+    const db = await arena(rtdb);
+    await db.create('boards/$id/$id', ['at']);
+    await db.put('boards/x', { a: { one: { at: db.at(-DAY) } }, b: { one: { at: db.at(DAY) } } });
+    await db.put('chats/x/x', { one: { m: 'hello' } });
+    const links = [{ collection: 'chats/$id/$id', foreignKey: '$key' }];
+    const shelf = db.shelf({ boards: { collection: 'boards/$id/$id', expireAt: 'at', cascade: links } });
+    const [{ error }] = (await shelf.sweep()).policies;
+    expect([error?.code, await db.ids('chats/x/x')]).toEqual(['CONFIG', ['one']]);
   });
 
   it('deletes no parent while the children lack an index', async () => {

@@ -50,9 +50,11 @@ export async function cascade(
 ): Promise<boolean> {
   const { core, store } = outbox;
   const limit = Math.ceil(Math.min(PAGE, policy.rate ?? PAGE));
-  for (const path of new Set(items.map(({ via }) => JSON.stringify(via ?? [])))) {
+  // A record can have waited since the policy named another collection. Its id is no key of these children.
+  const ours = items.filter(({ via, collection }) => via || store.covers(policy, collection));
+  for (const path of new Set(ours.map(({ via }) => JSON.stringify(via ?? [])))) {
     const via = JSON.parse(path) as string[];
-    const parents = items.filter((item) => JSON.stringify(item.via ?? []) === path);
+    const parents = ours.filter((item) => JSON.stringify(item.via ?? []) === path);
     for (const link of linksBelow(policy, via)) {
       for await (const page of store.children(link, via.at(-2) ?? policy.collection, parents, limit)) {
         if (!(await run.mayGoOn())) return false;

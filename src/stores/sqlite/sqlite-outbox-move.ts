@@ -55,6 +55,16 @@ export function isDeclared(connection: SqliteConnection, parent: TableShape, lin
   return declared !== undefined && path.length === 0;
 }
 
+/** A foreign key is compared by the collation of its parent's key, whatever the child's column has. A rowid has none. */
+function collateAsKey(connection: SqliteConnection, { name }: TableShape): string {
+  const collation = connection.value(
+    `SELECT coll FROM pragma_index_list(?, 'main') AS list, pragma_index_xinfo(list.name, 'main')
+      WHERE origin = 'pk' AND seqno = 0`,
+    [name],
+  );
+  return typeof collation === 'string' ? ` COLLATE ${quote(collation)}` : '';
+}
+
 export const rowWithKey = (table: TableShape, params: readonly unknown[]): Sql => ({
   sql: allOf(table.key.map(({ sql }) => `${sql} = ?`)),
   params,
@@ -81,7 +91,7 @@ export function mover(
       const child = describeTable(connection, link.collection);
       return {
         link,
-        column: fieldOf(child, link.foreignKey).sql,
+        pointing: `${fieldOf(child, link.foreignKey).sql} = ?${collateAsKey(connection, table)}`,
         move: mover(connection, child, link.cascade, intake),
       };
     });
@@ -101,8 +111,8 @@ export function mover(
       `SELECT ${quote(table.id[0] as string)} FROM ${table.sql} WHERE ${row.sql}`,
       row.params,
     );
-    for (const { link, column, move } of declared) {
-      move({ sql: `${column} = ?`, params: [id] }, () => ({ parent: record, link }));
+    for (const { link, pointing, move } of declared) {
+      move({ sql: pointing, params: [id] }, () => ({ parent: record, link }));
     }
     if (remove(row)) return true;
     // Its children must stay too, so the transaction is undone as if SQLite had refused it.
