@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { guarded, idsOf } from './guard-support.ts';
 import { FUTURE, PAST } from './support.ts';
@@ -35,7 +36,10 @@ const CLASSES = {
 };
 
 test.each(Object.entries(CLASSES))('every public member of %s is classified', (name, kinds) => {
-  const types = createRequire(import.meta.url).resolve('@google-cloud/firestore/types/firestore.d.ts');
+  const types = join(
+    createRequire(import.meta.url).resolve('@google-cloud/firestore'),
+    '../../../types/firestore.d.ts',
+  );
   const [body] = new RegExp(`^  export class ${name}\\b.*?^  }$`, 'ms').exec(readFileSync(types, 'utf8'));
   const members = [...body.matchAll(/^ {4}(?:readonly |get )?(\w+)[(<:]/gm)].map(([, member]) => member);
   const classified = Object.values(kinds).flatMap((list) => list.split(' '));

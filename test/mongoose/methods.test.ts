@@ -22,6 +22,9 @@ const first = async (query) => (await query)[0];
 /** Each call gives something truthy if it meets the one document of the collection. */
 const GUARDED = {
   find: (M) => M.find().cursor().next(),
+  ...(Model.findAndCount && {
+    findAndCount: async (M) => (await M.findAndCount({}, null, { sort: 'n', limit: 1 })).flat().some(Boolean),
+  }),
   findOne: (M) => M.findOne().lean(),
   findById: (M) => M.findById('secret'),
   exists: (M) => M.exists({ _id: 'secret' }),

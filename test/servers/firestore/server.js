@@ -1,6 +1,8 @@
 // A Firestore for tests: gRPC on the protos that ship with Google's SDK, on loopback and in memory. It follows
 // Google's documentation, and answers "unimplemented" to all that it does not model.
+
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Metadata, Server, ServerCredentials } from '@grpc/grpc-js';
 import { fromJSON } from '@grpc/proto-loader';
@@ -15,7 +17,7 @@ const require = createRequire(import.meta.url);
 export const PRIVILEGED = { 'x-test-privileged': 'yes' };
 
 function definitionOf(file, service) {
-  const protos = require(`@google-cloud/firestore/build/protos/${file}`);
+  const protos = require(join(require.resolve('@google-cloud/firestore'), '../../protos', file));
   return fromJSON(protos, { longs: String, enums: String, oneofs: true })[service];
 }
 
