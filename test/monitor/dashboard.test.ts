@@ -101,7 +101,10 @@ describe('the dashboard, in Chromium', () => {
     const { open, add, clock } = await setting();
     await add(60, 1000);
     await open().start();
-    const { texts } = await visit((await listening(open())).url);
+    const watcher = open();
+    // The chart counts from the first total that it sees.
+    await expect.poll(async () => (await watcher.status()).policies[0].removed).toBe(0);
+    const { texts } = await visit((await listening(watcher)).url);
     await expect.poll(texts('.policy .badge')).toEqual(['On time']);
     clock.advance('1.5s');
     await expect.poll(async () => (await texts('#figures dd')())[1]).toBe('500 ms');
