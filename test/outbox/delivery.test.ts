@@ -218,6 +218,7 @@ describe('on any store', () => {
     const before = coreOf(db.shelf({ codes: { expireAt: 'at', archive: { dir: tempDir() } } }));
     await before.evict(before.policy('codes'), ['r0', 'r1']);
     const after = db.shelf(CODES);
+    await after.sweep({ approve: true });
     expect(await stranded(after)).toMatchObject([{ count: 2, severity: 'warning' }]);
     await forgetHandler(coreOf(after), 'codes');
     expect(await stranded(after)).toEqual([]);
