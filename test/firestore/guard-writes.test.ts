@@ -20,6 +20,17 @@ describe('stamping', () => {
     expect(Object.values(await all('codes'))).toEqual(Array(7).fill({ at: FUTURE }));
   });
 
+  test('replacing the map around the field gives no deadline to a document that had none', async () => {
+    const stored = { forever: { n: 1 }, null: { meta: { at: null } }, timed: { meta: { at: new Date(NOW + 1000) } } };
+    const { codes, all } = await guarded(stored, { codes: { expireAt: 'meta.at', ttl: '1h' } });
+    for (const id of Object.keys(stored)) await codes.doc(id).update({ meta: { by: 'a' } });
+    expect(await all('codes')).toEqual({
+      forever: { n: 1, meta: { by: 'a' } },
+      null: { meta: { by: 'a' } },
+      timed: { meta: { by: 'a', at: FUTURE } },
+    });
+  });
+
   test('a deadline that is given, null, already there or deleted on purpose is left', async () => {
     const later = new Date(NOW + 5 * HOUR);
     const { codes, all } = await guarded({ merged: { at: later }, persisted: { at: later }, forever: {} }, stamping);

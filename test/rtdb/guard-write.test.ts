@@ -223,3 +223,27 @@ describe('what cannot keep the promise', () => {
     }
   });
 });
+
+describe('a record that never expires', () => {
+  const codes = { forever: { n: 1 }, odd: { at: 'soon' } };
+
+  it('gets no deadline from a transaction on it or above it', async () => {
+    const made = await guarded({ codes });
+    await made.codes.child('forever').transaction((code) => code && { ...code, n: 2 });
+    await made.codes.transaction((all) => Object.assign(all ?? {}, { added: { n: 3 } }));
+    expect(made.db.get('codes')).toEqual({ ...codes, forever: { n: 2 }, added: { n: 3, at: STAMP } });
+  });
+
+  it('gets one from a transaction that makes it match `where`', async () => {
+    const made = await guarded({ codes }, { where: { n: 2 } });
+    await made.codes.child('forever').transaction((code) => code && { ...code, n: 2 });
+    expect(made.db.get('codes/forever')).toEqual({ n: 2, at: STAMP });
+  });
+
+  it("gets none when the field's parent is replaced", async () => {
+    const made = await guarded({ codes }, { expireAt: 'meta.at' });
+    await made.codes.update({ 'forever/meta': { by: 'a' }, 'added/meta': { by: 'a' } });
+    expect(made.db.get('codes/forever')).toEqual({ n: 1, meta: { by: 'a' } });
+    expect(made.db.get('codes/added')).toEqual({ meta: { by: 'a', at: STAMP } });
+  });
+});

@@ -126,8 +126,9 @@ class GuardedCommit {
       const isFresh = !exists.get(name);
       exists.set(name, write.update !== undefined);
       if (!write.update) return write;
-      const stamped = stamp(this.#coverage, write as Update, isFresh, now);
       const isFirstMerge = write.updateMask && write === this.#firsts.get(name);
+      const under = isFresh ? 'nothing' : (isFirstMerge && stored.get(name)) || 'unknown';
+      const stamped = stamp(this.#coverage, write as Update, under, now);
       if (!isFirstMerge || write.currentDocument?.updateTime) return stamped;
       // A write that could move the deadline must not land on a version that someone has just made expire.
       const updateTime = !isFresh && this.#movesDeadline(stamped) ? stored.get(name)?.updateTime : undefined;
@@ -148,11 +149,7 @@ class GuardedCommit {
     const expired = new Map<FieldPolicy, Document[]>();
     for (const document of stored.values()) {
       const policy = document && this.#coverage.expiredBy(document, now);
-      if (policy)
-        expired
-          .set(policy, expired.get(policy) ?? [])
-          .get(policy)
-          ?.push(document);
+      if (policy) expired.set(policy, [...(expired.get(policy) ?? []), document]);
     }
     this.#clearing.length = 0;
     for (const [policy, documents] of expired) {

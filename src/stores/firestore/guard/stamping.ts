@@ -7,6 +7,9 @@ import { fieldAt, isWithin, joinMasks, type Path, parseFieldPath, withField } fr
 
 export type Update = Write & { readonly update: Document };
 
+/** What a write lands on. That is `unknown` after another write in the same commit. */
+export type Under = Document | 'nothing' | 'unknown';
+
 /** A value like the one that a transform will leave in the field, or `undefined` if none touches it. */
 function transformed({ updateTransforms }: Update, path: Path, { format }: FieldPolicy, now: number): unknown {
   const transform = updateTransforms?.find(({ fieldPath }) => isWithin(parseFieldPath(fieldPath), path));
@@ -16,12 +19,12 @@ function transformed({ updateTransforms }: Update, path: Path, { format }: Field
   return transform.setToServerValue ? new Date(now) : [];
 }
 
-function stampField(coverage: Coverage, field: StampedField, write: Update, isFresh: boolean, now: number): Update {
+function stampField(coverage: Coverage, field: StampedField, write: Update, under: Under, now: number): Update {
   const { path } = field;
   const [first] = field.policies as [FieldPolicy];
   const { fields } = write.update;
   const mask = write.updateMask && (write.updateMask.fieldPaths ?? []);
-  const isWhole = isFresh || !mask;
+  const isWhole = under === 'nothing' || !mask;
   // Only of a whole document is it known whether `where` spares it.
   const matches = (policy: FieldPolicy): boolean =>
     isWhole ? !coverage.judge(policy, fields).excluded : policy.where.length === 0;
@@ -34,6 +37,8 @@ function stampField(coverage: Coverage, field: StampedField, write: Update, isFr
   // Deleting the field is meant. Replacing the map around it drops the deadline by the way, and gets a new one.
   const covering = mask?.map(parseFieldPath).find((outer) => isWithin(path, outer));
   if (covering ? covering.length === path.length : !isWhole) return write;
+  // A document that had no time was never to expire.
+  if (!isWhole && under !== 'unknown' && (coverage.judge(first, under.fields).value ?? null) === null) return write;
 
   const due = field.stamp(matches);
   if (due === undefined) return write;
@@ -51,10 +56,10 @@ function stampField(coverage: Coverage, field: StampedField, write: Update, isFr
   };
 }
 
-/** Checks a write's times, and gives it those that it lacks. `isFresh`: there is no document for it to merge into. */
-export function stamp(coverage: Coverage, write: Update, isFresh: boolean, now: number): Update {
+/** Checks a write's times, and gives it those that it lacks. */
+export function stamp(coverage: Coverage, write: Update, under: Under, now: number): Update {
   return StampedField.allOf(coverage.ofDocument(write.update.name), now).reduce(
-    (written, field) => stampField(coverage, field, written, isFresh, now),
+    (written, field) => stampField(coverage, field, written, under, now),
     write,
   );
 }

@@ -82,9 +82,26 @@ function stampOperators(
 ) {
   if (!touching) return withValue(update, ['$setOnInsert', name], stamp);
   const { operator, path: target, value } = touching;
+  if (operator === '$set' && value === undefined && target.length === path.length) {
+    // No time is given, so a document that is there keeps its own.
+    const { [name]: _, ...$set } = fieldsOf(update.$set) as Document;
+    return withValue({ ...update, $set }, ['$setOnInsert', name], stamp);
+  }
   // Any other operator leaves the field out on purpose, and MongoDB refuses two operators on one path.
   if (operator !== '$set' && operator !== '$setOnInsert') return update;
   return withValue(update, [operator, target.join('.')], withValue(value, path.slice(target.length), stamp));
+}
+
+/** An expression that is true if what lies at `path` holds the fields of `seed`, and no others. */
+function holdsOnly(path: string, seed: unknown): Document {
+  const fields = fieldsOf(seed);
+  if (!fields) return { $eq: [path, { $literal: seed }] };
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  const tests = [
+    { $lte: [{ $size: { $objectToArray: path } }, Object.keys(fields).length] },
+    ...given.map(([key, value]) => holdsOnly(`${path}.${key}`, value)),
+  ];
+  return { $cond: [{ $eq: [{ $type: path }, 'object'] }, { $and: tests }, false] };
 }
 
 function stampPipeline(field: StampedField, stages: unknown[], touching: Assignment[], seed: Document, stamp: unknown) {
@@ -95,7 +112,7 @@ function stampPipeline(field: StampedField, stages: unknown[], touching: Assignm
     return [...stages, { $set: { [field.name]: { $cond: [missing, stamp, `$${field.name}`] } } }];
   }
   // A pipeline has no $setOnInsert. The document is new if it holds nothing but what the filter gave it.
-  const fresh = { $lte: [{ $size: { $objectToArray: '$$ROOT' } }, Object.keys(seed).length] };
-  const stamped = { $mergeObjects: ['$$ROOT', { $literal: withValue(seed, field.path, stamp) }] };
-  return [{ $replaceWith: { $cond: [fresh, stamped, '$$ROOT'] } }, ...stages];
+  const [root = '', ...inner] = field.path;
+  const stamped = { $mergeObjects: ['$$ROOT', { $literal: { [root]: withValue(seed[root], inner, stamp) } }] };
+  return [{ $replaceWith: { $cond: [holdsOnly('$$ROOT', seed), stamped, '$$ROOT'] } }, ...stages];
 }

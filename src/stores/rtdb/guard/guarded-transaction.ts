@@ -5,7 +5,7 @@ import { placeOf, tellEngine } from './guarded-write.ts';
 import { expiredIn, makeWay } from './make-way.ts';
 import { aroundOwnNode, spareOwnNode } from './own-node.ts';
 import { PartialWrite, setIfAbsent } from './partial-write.ts';
-import { type Change, copyOf, stampRecords } from './stamping.ts';
+import { type Change, copyOf, stampRecords, termsIn } from './stamping.ts';
 import { viewOf } from './view.ts';
 
 export interface Outcome {
@@ -49,9 +49,10 @@ export async function transaction(
         if (inTheWay.some(([, paths]) => paths.length > 0)) return undefined;
         // The SDK runs this again from its socket's handler, where a throw would end the process.
         try {
+          const before = termsIn(within, { path, value: current });
           change = { path, value: copyOf(apply(current)) };
           if (change.value === undefined) return undefined;
-          for (const cover of within) stampRecords(cover, within, change, now);
+          for (const cover of within) stampRecords(cover, within, change, now, before);
           stamps = above.flatMap((record) => record.stamp([change], peersOf(record), now) ?? []);
           return change.value;
         } catch (error) {

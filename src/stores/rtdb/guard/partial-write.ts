@@ -74,7 +74,9 @@ export class PartialWrite {
     const rest = this.#field.slice(change.path.length);
     const time = change.path.length > this.#field.length ? {} : below(change.value, rest);
     if (isSomething(change.value)) field.check((one) => storedTime(one, time, now, typeof this.#time === 'number'));
-    if (time === undefined && stamp !== undefined && isSomething(change.value))
+    // A record that was there without a time was never to expire.
+    const needsTime = this.#isNew || this.#time !== undefined;
+    if (needsTime && time === undefined && stamp !== undefined && isSomething(change.value))
       change.value = insert(policy, change.value, rest, stamp);
     return undefined;
   }

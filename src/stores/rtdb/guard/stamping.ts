@@ -63,14 +63,36 @@ export function insert(policy: FieldPolicy, value: unknown, [key, ...rest]: Path
   return Object.assign(node, { [key]: insert(policy, node[key], rest, stamp) });
 }
 
-/** Checks, and stamps in place, each whole record that a change writes. An explicit null means "never". */
-export function stampRecords(cover: Cover, covers: readonly Cover[], { path, value }: Change, now: number): void {
+/** Each whole record in a change, with what decides its stamp. `terms` is all of that, as text. */
+function* timesIn(cover: Cover, covers: readonly Cover[], { path, value }: Change) {
   for (const [place, record] of recordsIn(cover, path, value)) {
     const policies = narrowed(covers, place).flatMap(({ policy, depth }) => (depth === cover.depth ? policy : []));
-    const field = new StampedField(cover.policy.field, policies, now);
     const read = (policy: FieldPolicy): unknown => asRecord(policy, place.at(-1) as string, record);
     const matches = (policy: FieldPolicy): boolean => matchesWhere(policy.where, read(policy));
-    const time = below(read(cover.policy), field.path);
+    const time = below(read(cover.policy), cover.policy.field.split('.'));
+    const terms = (): string => JSON.stringify([cover.policy.name, place, time, policies.map(matches)]);
+    yield { record, policies, matches, time, terms };
+  }
+}
+
+/** How the records in a stored value stand to their policies, for `stampRecords`. */
+export const termsIn = (covers: readonly Cover[], stored: Change): Set<string> =>
+  new Set(covers.flatMap((cover) => Array.from(timesIn(cover, covers, stored), ({ terms }) => terms())));
+
+/**
+ * Checks, and stamps in place, each whole record that a change writes. An explicit null means "never".
+ * A record that stands as it did `before` is left alone: if it had no time, it was never to expire.
+ */
+export function stampRecords(
+  cover: Cover,
+  covers: readonly Cover[],
+  change: Change,
+  now: number,
+  before?: ReadonlySet<string>,
+): void {
+  for (const { record, policies, matches, time, terms } of timesIn(cover, covers, change)) {
+    if (before?.has(terms())) continue;
+    const field = new StampedField(cover.policy.field, policies, now);
     field.check((policy) => storedTime(policy, time, now), matches);
     const stamp = time === undefined ? field.stamp(matches) : undefined;
     if (stamp !== undefined) insert(cover.policy, record, field.path, stamp);
