@@ -37,9 +37,11 @@ export interface Core {
   /**
    * Makes way for a write: removes those of the records that are expired, through the outbox if the policy has one.
    * If it has none, `remove` may stand in for the store's delete, as it must inside the user's transaction.
-   * Throws `HELD` if the policy is not approved and cannot approve itself.
+   * Throws `HELD` if the approved form would not remove them so, and the policy cannot approve itself.
    */
   evict(policy: FieldPolicy, ids: readonly unknown[], remove?: (cutoff: number) => Promise<number>): Promise<number>;
+  /** For a write that meets an expired record: throws `HELD` if the policy is not approved and cannot approve itself. */
+  requireApproval(policy: FieldPolicy): Promise<void>;
   /** Whether a record that the policy removes must go through the outbox, so that a write may not simply replace it. */
   feedsOutbox(policy: Policy): boolean | Promise<boolean>;
   /** Call after each write through shelflife. It gives a promise, which never rejects, only for `cleanOnWrite`. */

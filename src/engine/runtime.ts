@@ -170,6 +170,10 @@ export class Runtime implements Core {
     return this.#writePath(policy).evict(ids, remove);
   }
 
+  async requireApproval(policy: FieldPolicy): Promise<void> {
+    await this.#writePath(policy).requireApproval();
+  }
+
   feedsOutbox(policy: Policy): boolean | Promise<boolean> {
     if (policy.kind === 'field') return this.#writePath(policy).feedsOutbox();
     return this.ledger.policy(policy.name).then((entry) => this.feeds(policy, entry));

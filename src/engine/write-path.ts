@@ -3,6 +3,7 @@ import { ShelflifeError } from '../policy/error.ts';
 import type { FieldPolicy } from '../policy/policy.ts';
 import { isApproved } from './approval.ts';
 import type { PolicyEntry } from './ledger.ts';
+import { agreedDelay } from './pending-edit.ts';
 import { barTo } from './permit.ts';
 import type { Hold } from './report.ts';
 import type { Runtime } from './runtime.ts';
@@ -29,17 +30,25 @@ export class WritePath {
   async evict(ids: readonly unknown[], remove?: (cutoff: number) => Promise<number>): Promise<number> {
     if (ids.length === 0) return 0;
     const [core, policy] = [this.#core, this.#policy];
-    const [{ entry, hold }, cutoff] = await Promise.all([this.#admit(), core.clock.cutoff()]);
-    if (hold) {
-      const message = `The policy "${policy.name}" is held, so an expired record cannot make way for this write.`;
-      throw new ShelflifeError('HELD', `${message} ${hold.message}`, { hint: hold.hint });
-    }
-    const outbox = core.feeds(policy, entry);
-    const removed = await (remove && !outbox
-      ? remove(cutoff)
-      : (await core.remover(policy, outbox)).evict(ids, cutoff));
-    await core.announce(policy, { removed, more: false, deadlines: [] });
-    return removed;
+    const [entry, cutoff] = await Promise.all([core.ledger.policy(policy.name), core.clock.cutoff()]);
+    const removeAt = async (time: number, outbox: boolean): Promise<number> => {
+      const removed = await (remove && !outbox ? remove(time) : (await core.remover(policy, outbox)).evict(ids, time));
+      await core.announce(policy, { removed, more: false, deadlines: [] });
+      return removed;
+    };
+    // What the approved form has expired too needs no approval. So a deploy does not stop the processes that are left.
+    const delay = agreedDelay(entry.approved?.form, policy);
+    const agreed = Number.isFinite(delay) ? await removeAt(cutoff - delay, core.feeds(policy, entry)) : 0;
+    if (delay === 0 || agreed === ids.length) return agreed;
+    return agreed + (await removeAt(cutoff, core.feeds(policy, await this.requireApproval())));
+  }
+
+  /** Gives the policy's entry, once that approves it. */
+  async requireApproval(): Promise<PolicyEntry> {
+    const { entry, hold } = await this.#admit();
+    if (!hold) return entry;
+    const message = `The policy "${this.#policy.name}" is held, and this write meets a record that it has expired.`;
+    throw new ShelflifeError('HELD', `${message} ${hold.message}`, { hint: hold.hint });
   }
 
   feedsOutbox(): boolean | Promise<boolean> {

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { ShelflifeError } from '../../src/index.ts';
 import { harness as firestore } from '../support/firestore-harness.ts';
 import { harness as mongodb } from '../support/mongodb-harness.ts';
 import { harness as rtdb } from '../support/rtdb-harness.ts';
@@ -33,6 +34,16 @@ describe.each(stores)('records on $name', (harness) => {
     expect(await notes.set('other', 'new')).toBe(true);
     await shelf.update(keeping('30m'), { approve: true });
     expect(await notes.set('n0', 'new', { ifAbsent: true })).toBe(true);
+  });
+
+  it('are replaced under a held edit if the approved form has expired them too', async () => {
+    const { db, shelf } = await mistyped(harness);
+    await db
+      .shelf(keeping('30d'))
+      .records('notes')
+      .set('old', 0, { at: Date.now() - DAY });
+    expect(await shelf.records('notes').set('old', 'new')).toBe(true);
+    expect(await shelf.records('notes').get('old')).toBe('new');
   });
 
   it('are replaced under an edit that is harmless', async () => {
@@ -79,4 +90,50 @@ it('fails a Realtime Database write that would drop the records that a held edit
   await expect(notes.child('n0').set({ value: 'new' })).rejects.toMatchObject(HELD);
   expect(await db.all('notes')).toEqual(stored);
   await notes.child('other').set({ value: 'new' });
+});
+
+describe('a MongoDB guard in a process that a deploy has yet to replace', () => {
+  /** Notes of 2 and of 60 days old, the guard of a process with a `keep` of 30d, and a newer form approved. */
+  async function overtaken(newer) {
+    const db = await arena(mongodb);
+    await db.create('notes', ['at']);
+    const old = db.shelf(keeping('30d'));
+    await old.sweep();
+    const shelf = db.shelf({ notes: { since: 'at', ...newer } });
+    await shelf.sweep({ approve: true });
+    await db.put('notes', { recent: { at: db.at(-2 * DAY) }, ancient: { at: db.at(-60 * DAY) } });
+    return { db, shelf, notes: old.guard(db.client.collection('notes')) };
+  }
+
+  it.each(['7d', '45d'])('takes the key of a document that a keep of %s has expired too', async (keep) => {
+    const { db, shelf, notes } = await overtaken({ keep });
+    expect(await notes.deleteOne({ _id: 'ancient' })).toMatchObject({ deletedCount: 0 });
+    await notes.insertOne({ _id: 'ancient', n: 1 });
+    expect((await db.all('notes')).ancient).toMatchObject({ n: 1 });
+    expect((await shelf.sweep({ dryRun: true })).policies).toMatchObject([{ state: 'done' }]);
+  });
+
+  it.each([
+    { keep: '90d' },
+    { keep: '30d', where: { hold: false } },
+    { keep: '30d', cascade: [{ collection: 'lines', foreignKey: 'note' }] },
+  ])('removes nothing that %j keeps, or would remove in another way', async (newer) => {
+    const { db, notes } = await overtaken(newer);
+    await expect(notes.insertOne({ _id: 'ancient' })).rejects.toMatchObject(HELD);
+    expect(await db.ids('notes')).toEqual(['ancient', 'recent']);
+  });
+});
+
+it('lets a MongoDB user who may not read _shelflife delete and upsert', async () => {
+  const db = await arena(mongodb);
+  let asked = 0;
+  const get = async () => {
+    asked++;
+    throw new ShelflifeError('PERMISSION', 'Not authorized.');
+  };
+  const shelf = db.shelf(keeping('30d'), { store: { state: { ...db.store.state, get } } });
+  const notes = shelf.guard(db.client.collection('notes'));
+  expect(await notes.updateOne({ n: 1 }, { $set: { n: 2 } }, { upsert: true })).toMatchObject({ upsertedCount: 1 });
+  expect(await notes.deleteOne({ n: 2 })).toMatchObject({ deletedCount: 1 });
+  expect(asked).toBe(1);
 });

@@ -1,8 +1,9 @@
 import type { Document } from 'mongodb';
-import { isPendingEdit } from '../../../engine/pending-edit.ts';
+import type { Core } from '../../../engine/core.ts';
+import { pendingLead } from '../../../engine/pending-edit.ts';
+import type { ShelflifeError } from '../../../policy/error.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
-import { expiredFilters, nowIn } from './hiding.ts';
-import { forStore } from './make-way.ts';
+import { expiredFilters, nowIn, without } from './hiding.ts';
 import { type CallOptions, policiesOf, type Scope } from './scope.ts';
 
 /** An update, replacement or delete, by the name of its method, with its filter among its options. */
@@ -15,26 +16,38 @@ export interface Operation {
 const missesSilently = ({ name, model }: Operation): boolean =>
   name === 'updateMany' || name.startsWith('delete') || Boolean(model.upsert);
 
-async function evictMatches(scope: Scope, operations: readonly Operation[], call: CallOptions): Promise<void> {
+/** The shelves whose user may not read the approvals. A miss destroys nothing, so their writes go ahead. */
+const barred = new WeakSet<Core>();
+
+async function leadOf(core: Core, policy: FieldPolicy): Promise<number> {
+  try {
+    return await pendingLead(core, policy);
+  } catch (error) {
+    if ((error as ShelflifeError).code !== 'PERMISSION') throw error;
+    barred.add(core);
+    return 0;
+  }
+}
+
+async function checkMatches(scope: Scope, operations: readonly Operation[], call: CallOptions): Promise<void> {
   const { handle, core } = scope;
   for (const policy of policiesOf(scope)) {
-    if (!(await isPendingEdit(core, policy))) continue;
-    const expired = expiredFilters(scope, [policy], await nowIn(scope));
+    const lead = await leadOf(core, policy);
+    if (lead === 0) continue;
+    const now = await nowIn(scope);
+    const expired = expiredFilters(scope, [policy], now);
+    const agreed = Number.isFinite(lead) ? expiredFilters(scope, [policy], now - lead) : [];
     for (const { model } of operations) {
-      const hidden = await handle.findOne(
-        { $and: [model.filter, ...expired] },
-        {
-          session: call.session,
-          let: call.let,
-          collation: model.collation,
-          readPreference: 'primary',
-          projection: { _id: 1 },
-          raw: false,
-        },
-      );
+      const hidden = await handle.findOne(without({ $and: [model.filter, ...expired] }, agreed) as Document, {
+        session: call.session,
+        let: call.let,
+        collation: model.collation,
+        readPreference: 'primary',
+        projection: { _id: 1 },
+        raw: false,
+      });
       if (!hidden) continue;
-      // If this does not throw, the edit is approved by now.
-      await core.evict(policy, forStore(scope, [hidden._id]));
+      await core.requireApproval(policy);
       break;
     }
   }
@@ -47,6 +60,7 @@ export function checkHiddenMatches(
   call: CallOptions,
 ): Promise<void> | undefined {
   const risky = operations.filter(missesSilently);
-  const isSettled = (policy: FieldPolicy): boolean => isPendingEdit(scope.core, policy) === false;
-  return risky.length === 0 || policiesOf(scope).every(isSettled) ? undefined : evictMatches(scope, risky, call);
+  if (risky.length === 0 || barred.has(scope.core)) return undefined;
+  const isSettled = policiesOf(scope).every((policy) => pendingLead(scope.core, policy) === 0);
+  return isSettled ? undefined : checkMatches(scope, risky, call);
 }

@@ -19,7 +19,7 @@ const transactionOf = (session: ClientSession): { isStarting: boolean } => (sess
 const indexesInTransaction = new WeakMap<object, Map<string, Promise<UniqueIndex[]>>>();
 
 /** A driver refuses the values of another major version, and the store's client may be of one. */
-export function forStore({ handle, db }: Scope, ids: unknown[]): unknown[] {
+function forStore({ handle, db }: Scope, ids: unknown[]): unknown[] {
   if (handle.db.constructor === db.constructor) return ids;
   return bsonOf(db).deserialize(bsonOf(handle.db).serialize({ ids })).ids;
 }
@@ -123,7 +123,6 @@ export class Way {
     let found = false;
     for (let tries = 0; tries < MOST_TRIES; ) {
       const expired = expiredAt(await nowIn(this.#scope));
-      if (expired.length === 0) break;
       const holders = handle.find({ $and: [{ $or: keys }, partial, ...expired] }, { ...options, limit: IDS_A_STEP });
       const ids = (await holders.toArray()).map(({ _id }) => _id);
       if (ids.length === 0) break;
