@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers';
 import type { ErrorCode } from '../policy/error.ts';
 import type { Extension, RecordTable, Row } from './record-table.ts';
 
+/** With more, one write to the Realtime Database could trigger more Cloud Functions than is allowed. */
 export const BATCH_ROWS = 500;
 /** In characters of JSON, each of up to three bytes. */
 const BATCH_LENGTH = 2_000_000;

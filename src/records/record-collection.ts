@@ -64,7 +64,7 @@ export class RecordCollection {
   }
 
   /** Whether an expired row owes an event or awaits an approval, so that a write must look before it replaces one. */
-  feedsOutbox(): boolean | Promise<boolean> {
+  mustEvict(): boolean | Promise<boolean> {
     const answers = this.covering.map((policy) => mustEvict(this.#core, policy));
     if (answers.every((answer) => answer === false)) return false;
     return Promise.all(answers).then((known) => known.includes(true));

@@ -4,9 +4,29 @@ import { checkedOptions, READ_LATER } from '../policy/options.ts';
 import { BATCH_ROWS } from './gathered-table.ts';
 import type { RecordCollection } from './record-collection.ts';
 import { checkId, fromJson } from './record-input.ts';
+import type { Row } from './record-table.ts';
 import type { PageOptions, RecordEntry, RecordPage } from './records-api.ts';
 
 const LARGEST_PAGE = 1000;
+
+function liveEntry<T>(collection: RecordCollection, row: Row, now: number): RecordEntry<T> | undefined {
+  const deadline = collection.deadlineOf(row);
+  if (deadline <= now) return undefined;
+  return {
+    id: row.id,
+    value: fromJson<T>(row.json),
+    deadline: Number.isFinite(deadline) ? new Date(deadline) : undefined,
+  };
+}
+
+export async function readEntry<T>(
+  collection: RecordCollection,
+  clock: DatabaseClock,
+  id: string,
+): Promise<RecordEntry<T> | undefined> {
+  const row = await collection.table.get(id);
+  return row && liveEntry<T>(collection, row, await clock.now());
+}
 
 /** Reads on past expired rows until the page is full. */
 export async function readPage<T>(
@@ -29,10 +49,8 @@ export async function readPage<T>(
     const now = await clock.now();
     for (const row of rows) {
       after = row.id;
-      const deadline = collection.deadlineOf(row);
-      if (deadline <= now) continue;
-      const value = fromJson<T>(row.json);
-      entries.push({ id: row.id, value, deadline: Number.isFinite(deadline) ? new Date(deadline) : undefined });
+      const entry = liveEntry<T>(collection, row, now);
+      if (entry) entries.push(entry);
       if (entries.length === limit) return { entries, next: after };
     }
     if (rows.length < wanted) return { entries, next: undefined };

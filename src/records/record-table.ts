@@ -27,7 +27,7 @@ export interface RecordTable {
   get(id: string): Row | undefined | Promise<Row | undefined>;
   /** In the order of `ids`. */
   getMany(ids: readonly string[]): Promise<(Row | undefined)[]>;
-  /** Writes or replaces rows with distinct ids, and resolves once they are committed. */
+  /** Writes or replaces one of `batches()` of rows with distinct ids, and resolves once they are committed. */
   put(rows: readonly Row[]): Promise<void>;
   /**
    * Atomically writes `next` if the stored `json` and `time` are those of `expected`, a row that this table gave.

@@ -6,7 +6,7 @@ import { batches, distinct } from './gathered-table.ts';
 import { type Change, LEAVE, RecordCollection } from './record-collection.ts';
 import { checkId, fromJson, toIds, toList, toRow } from './record-input.ts';
 import { type Stamper, stamperOf } from './record-lifetime.ts';
-import { readPage } from './record-page.ts';
+import { readEntry, readPage } from './record-page.ts';
 import type { Row } from './record-table.ts';
 import { touchRecord } from './record-touch.ts';
 import type { PageOptions, RecordEntry, RecordPage, Records, SetOptions } from './records-api.ts';
@@ -69,7 +69,7 @@ class PolicyRecords<T> implements Records<T> {
     if (now instanceof Promise) now = await now;
     row.time = stamp(collection.policy, now);
 
-    let careful = options.ifAbsent || collection.feedsOutbox();
+    let careful = options.ifAbsent || collection.mustEvict();
     if (careful instanceof Promise) careful = await careful;
     const written = await (careful ? collection.replace(row, options.ifAbsent) : collection.table.put([row]));
     const cleaning = collection.wrote();
@@ -85,7 +85,7 @@ class PolicyRecords<T> implements Records<T> {
     for (const row of rows) row.time = time;
 
     let written = rows.map(() => true);
-    if (options.ifAbsent || (await collection.feedsOutbox())) {
+    if (options.ifAbsent || (await collection.mustEvict())) {
       written = await pMap(rows, (row) => collection.replace(row, options.ifAbsent), IN_FLIGHT);
     } else {
       for (const batch of batches(distinct(rows), (row) => row.json.length)) await collection.table.put(batch);
@@ -143,9 +143,11 @@ class PolicyRecords<T> implements Records<T> {
     let after: string | undefined;
     do {
       const { entries, next } = await this.page({ after });
-      // A slow loop must not be handed a record that has expired since its page was read.
+      // A slow loop must not be handed a record that has expired since its page was read, nor miss a renewed one.
       for (const entry of entries) {
-        if (!entry.deadline || entry.deadline.getTime() > (await this.#core.clock.now())) yield entry;
+        const isSure = !entry.deadline || entry.deadline.getTime() > (await this.#core.clock.now());
+        const live = isSure ? entry : await readEntry<T>(await this.#open(), this.#core.clock, entry.id);
+        if (live) yield live;
       }
       after = next;
     } while (after !== undefined);

@@ -184,3 +184,19 @@ describe.each(stores)('records on $name', (harness) => {
     expect(await records.getMany(['0', '1', '2', 'live'])).toEqual(['new', 'new', undefined, 'second']);
   });
 });
+
+test('gives a slow loop the records that were renewed after their page was read', async () => {
+  const { records, clock } = await openRecords(stores.find(({ name }) => name === 'sqlite'));
+  await records.setMany(Object.entries({ a: 1, b: 2, c: 3 }));
+  const seen = [];
+  for await (const { id, value } of records) {
+    seen.push([id, value]);
+    if (id !== 'a') continue;
+    await records.set('c', 4, { ttl: '1h' });
+    await clock.advance('10m');
+  }
+  expect(seen).toEqual([
+    ['a', 1],
+    ['c', 4],
+  ]);
+});

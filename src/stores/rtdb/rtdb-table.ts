@@ -9,11 +9,6 @@ import { escapeKey, isHashed, join, keyFor, protectJson, restoreJson, segmentsOf
 import { hasWildcard } from './rtdb-listing.ts';
 import { childrenOf } from './rtdb-values.ts';
 
-/** The SDK takes 16 MB in one write, and a character may need three bytes. */
-const WRITE_CHARACTERS = 3_000_000;
-/** With more, one write could trigger more Cloud Functions than is allowed. */
-const WRITE_ROWS = 500;
-
 export function rtdbTable(connection: RtdbConnection, policy: FieldPolicy): RecordTable {
   if (hasWildcard(policy.collection)) {
     throw new ShelflifeError('USAGE', `records() needs one path, and ${policy.collection} stands for many.`, {
@@ -47,17 +42,7 @@ export function rtdbTable(connection: RtdbConnection, policy: FieldPolicy): Reco
     get,
     getMany: (ids) => pMap(ids, get, { concurrency: 200 }),
 
-    async put(rows) {
-      let batch: [string, object][] = [];
-      let characters = 0;
-      for (const [at, row] of rows.entries()) {
-        batch.push([pathOf(row.id), toStored(row)]);
-        characters += row.id.length + row.json.length;
-        if (characters < WRITE_CHARACTERS && batch.length < WRITE_ROWS && at < rows.length - 1) continue;
-        await connection.update(Object.fromEntries(batch));
-        [batch, characters] = [[], 0];
-      }
-    },
+    put: (rows) => connection.update(Object.fromEntries(rows.map((row) => [pathOf(row.id), toStored(row)]))),
 
     async swap(id, expected, next) {
       const json = expected && protectJson(expected.json);
