@@ -31,6 +31,7 @@ export class GuardedCollection {
   /** What each model's schema declares. */
   readonly #declared = new Map<string, { expires: FieldPolicy[]; configs: Record<string, PolicyConfig> }>();
   readonly #policies = new Map<string, PolicyConfig>();
+  readonly #intercepted = new WeakSet<object>();
   /** The schema of the model that is no discriminator. */
   #base: Schema | undefined;
   #given: Shelf | undefined;
@@ -40,6 +41,12 @@ export class GuardedCollection {
   private constructor({ db, collection }: AnyModel) {
     this.#connection = db;
     this.#name = collection.collectionName;
+  }
+
+  /** After `deleteModel`, Mongoose makes a new object for the same collection. */
+  #intercept({ collection }: AnyModel): void {
+    if (this.#intercepted.has(collection)) return;
+    this.#intercepted.add(collection);
     const inner: Document = collection;
     const { _getCollection, createIndex } = inner;
     inner._getCollection = () => this.#guarded(_getCollection.call(collection));
@@ -62,6 +69,7 @@ export class GuardedCollection {
 
   static of(model: AnyModel): GuardedCollection {
     const guarded = GuardedCollection.find(model) ?? new GuardedCollection(model);
+    guarded.#intercept(model);
     const all = connections.get(model.db) ?? GuardedCollection.#watch(model.db);
     connections.set(model.db, all.set(guarded.#name, guarded));
     return guarded;
@@ -106,7 +114,7 @@ export class GuardedCollection {
     const configs: Record<string, PolicyConfig> = {};
     for (const other of connections.get(this.#connection)?.values() ?? []) {
       if (other.#given !== this.#given || other.#declaredIn === shelf) continue;
-      for (const declared of other.#declared.values()) Object.assign(configs, declared.configs);
+      Object.assign(configs, other.#configs());
       other.#declaredIn = shelf;
     }
     coreOf(shelf).declare(configs);
@@ -125,7 +133,19 @@ export class GuardedCollection {
   #covering(name: string): readonly FieldPolicy[] {
     if (this.#given || this.#connection.db) return this.core.covering(name);
     if (name !== this.#name) return [];
-    return [...this.#declared.values()].flatMap(({ configs }) => compile(configs));
+    return compile(this.#configs());
+  }
+
+  /** What all the models declare. Of two `expires` on one field the longer counts, as it does for the index. */
+  #configs(): Record<string, PolicyConfig> {
+    const longest = new Map<string, { config: PolicyConfig; keep: number }>();
+    for (const { configs, expires } of this.#declared.values()) {
+      for (const [name, config] of Object.entries(configs)) {
+        const keep = expires.find((policy) => policy.name === name)?.keep ?? 0;
+        if (keep >= (longest.get(name)?.keep ?? 0)) longest.set(name, { config, keep });
+      }
+    }
+    return Object.fromEntries([...longest].map(([name, { config }]) => [name, config]));
   }
 
   /** Takes in a model of this collection, with what the plugin was given. */

@@ -36,7 +36,9 @@ async function stamp(this: MongooseDocument): Promise<void> {
   }
   const stamper = new Stamper(policies, await guarded.core.clock.now());
   const record = this.toObject({ depopulate: true, getters: false, virtuals: false, transform: false });
-  for (const [{ name }, time] of stamper.stamps(record)) this.set(name, time);
+  // A field that a strict schema lacks is left to the guard. With `strict: 'throw'`, setting it would fail the save.
+  const strict = Boolean(this.schema.get('strict'));
+  for (const [{ name }, time] of stamper.stamps(record)) this.set(name, time, { strict });
 }
 
 /**
