@@ -98,6 +98,28 @@ describe('a guarded write', () => {
     expect((await sweep()).removed).toBe(1);
   });
 
+  it('leaves nothing of several such writes either', async () => {
+    const { codes, db, clock } = await guarded({ codes: { a: { at: NOW + 1, n: 1 } } });
+    atRequest(
+      db,
+      ({ kind }) => kind === 'write',
+      () => void [clock.advance(1), db.set('codes/a', null)],
+    );
+    await Promise.all([codes.child('a/x/y').set(1), codes.child('a/z').set(2)]);
+    expect((await codes.get()).val()).toBeNull();
+  });
+
+  it('gives no deadline back to a record that lost it just in time while the write was on its way', async () => {
+    const { codes, db, clock } = await guarded({ codes: { a: { at: NOW + 1, n: 1, text: 'kept' } } });
+    atRequest(
+      db,
+      ({ kind }) => kind === 'write',
+      () => void [db.set('codes/a/at', null), clock.advance(1)],
+    );
+    await codes.child('a').update({ n: 2 });
+    expect(db.get('codes/a')).toEqual({ n: 2, text: 'kept' });
+  });
+
   it('stamps a nested field, and only a record that matches `where`', async () => {
     const { codes, db } = await guarded({}, { expireAt: 'meta.at', format: 'seconds', where: { kind: 'sms' } });
     await codes.update({

@@ -32,7 +32,6 @@ export async function transaction(
   const peersOf = ({ gate }: PartialWrite): PartialWrite[] =>
     above.filter((one) => one.gate.record.isEqual(gate.record));
   let outcome: Outcome | undefined;
-  let change: Change = { path, value: null };
   let stamps: Change[] = [];
 
   async function attempt(): Promise<[Cover, string[]][]> {
@@ -50,7 +49,7 @@ export async function transaction(
         // The SDK runs this again from its socket's handler, where a throw would end the process.
         try {
           const before = termsIn(within, { path, value: current });
-          change = { path, value: copyOf(apply(current)) };
+          const change: Change = { path, value: copyOf(apply(current)) };
           if (change.value === undefined) return undefined;
           for (const cover of within) stampRecords(cover, within, change, now, before);
           stamps = above.flatMap((record) => record.stamp([change], peersOf(record), now) ?? []);
@@ -66,14 +65,15 @@ export async function transaction(
     return inTheWay;
   }
 
-  await makeWay(core, attempt);
-  const { committed, snapshot } = outcome as Outcome;
-  if (committed) {
+  await scope.writes.whileOpen([path], async () => {
+    await makeWay(core, attempt);
+    if (!outcome?.committed) return;
     // A transaction covers one place, so a record that it starts from below gets its stamp just after.
     for (const stamp of stamps) await setIfAbsent(reference.root.child(stamp.path.join('/')), stamp.value);
-    await Promise.all(above.map((record) => record.mend([change])));
-    await tellEngine(core, covers);
-  }
+    await Promise.all(above.map((record) => record.mend(scope.writes)));
+  });
+  const { committed, snapshot } = outcome as Outcome;
+  if (committed) await tellEngine(core, covers);
   const now = covers.length > 0 ? await core.clock.now() : 0;
   const shown = guardSnapshot(scope, snapshot, viewOf(snapshot, path, within, now).mask);
   return Object.assign(outcome as Outcome, { snapshot: shown });

@@ -66,7 +66,7 @@ export async function write(
   }
 
   const places = covered.map(({ change, covers }) => placeOf(covers, change.path));
-  await scope.writes.add(places, async () => {
+  const prepare = async (): Promise<() => Promise<void>> => {
     await after;
     const stamps = new Map<string, Change>();
     if (wholes.length + parts.size > 0) {
@@ -82,8 +82,12 @@ export async function write(
       }
     }
     return () => send([...stamps.values()]);
+  };
+  const paths = changes.map(({ path }) => path);
+  await scope.writes.whileOpen(paths, async () => {
+    await scope.writes.add(places, prepare);
+    await Promise.all([...parts.values()].map(({ record }) => record.mend(scope.writes)));
   });
-  await Promise.all([...parts.values()].map((part) => part.record.mend(part.changes)));
   await tellEngine(
     core,
     covered.flatMap(({ covers }) => covers),

@@ -5,10 +5,11 @@ import type { FieldPolicy } from '../../../policy/policy.ts';
 import { stampFor } from '../../../policy/stamp.ts';
 import { StampedField } from '../../../policy/stamped-field.ts';
 import { agrees, fieldPath } from '../rtdb-keys.ts';
-import { asRecord, fromLeaves, type Leaf } from '../rtdb-values.ts';
+import { asRecord, fromLeaves, isNode, type Leaf } from '../rtdb-values.ts';
 import { type Cover, Gate, type Path } from './coverage.ts';
 import { makeWay } from './make-way.ts';
 import { below, type Change, insert, isSomething, storedTime } from './stamping.ts';
+import type { WriteQueue } from './write-queue.ts';
 
 /** A write to parts of one record. An expired record goes first, so that the write starts a new one. */
 export class PartialWrite {
@@ -83,13 +84,19 @@ export class PartialWrite {
 
   /**
    * The record may have expired and been removed while the write was on its way, which leaves the written parts with
-   * no time. They get the old one, and so go the way of the rest.
+   * no time. They get the old one, and so go the way of the rest. A record that holds more than the open writes have
+   * put there may be the old one, whose time someone has taken away on purpose.
    */
-  async mend(changes: readonly Change[]): Promise<void> {
+  async mend(writes: WriteQueue): Promise<void> {
     const [time, { deadline, record, policy }] = [this.#time, this.gate];
-    if (time === undefined || changes.some(({ path }) => agrees(this.#field, path))) return;
-    if (deadline > (await this.#core.clock.now()) || !changes.some(({ value }) => isSomething(value))) return;
-    await setIfAbsent(record.child(fieldPath(policy.field)), time);
+    if (time === undefined || deadline > (await this.#core.clock.now())) return;
+    const { open } = writes;
+    if (open.some((path) => agrees(this.#field, path))) return;
+    const isWritten = (place: Path, value: unknown): boolean =>
+      open.some((path) => path.length <= place.length && path.every((key, at) => key === place[at])) ||
+      (isNode(value) && Object.entries(value).every(([key, child]) => isWritten([...place, key], child)));
+    if (isWritten(this.#path, (await record.get()).val()))
+      await setIfAbsent(record.child(fieldPath(policy.field)), time);
   }
 }
 

@@ -8,6 +8,22 @@ export class WriteQueue {
   #tail: Promise<unknown> = Promise.resolve();
   /** The last write to each place that has not been handed to the SDK yet. */
   readonly #waiting = new Map<string, Promise<unknown>>();
+  readonly #open = new Set<readonly Path[]>();
+
+  /** The paths of the writes that have been called for and are not over. */
+  get open(): Path[] {
+    return [...this.#open].flat();
+  }
+
+  /** Has `paths` count as open until `work` is over. */
+  async whileOpen<T>(paths: readonly Path[], work: () => Promise<T>): Promise<T> {
+    this.#open.add(paths);
+    try {
+      return await work();
+    } finally {
+      this.#open.delete(paths);
+    }
+  }
 
   /** Resolves once the writes so far have been handed to the SDK, which shows them to later reads. */
   sent(): Promise<unknown> {
