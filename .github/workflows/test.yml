@@ -29,6 +29,19 @@ jobs:
       - run: npm test
       - run: npm run check:package
 
+  # The lock file holds what runs on Node 20. A new project on a current Node gets these.
+  newest:
+    runs-on: ubuntu-latest
+    env:
+      SHELFLIFE_CHROMIUM: /usr/bin/google-chrome
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: "24"
+      - run: npm install --legacy-peer-deps mongodb@8 better-sqlite3@13 mongoose@9 firebase-admin@14
+      - run: npm test
+
   slow:
     runs-on: ubuntu-latest
     steps:

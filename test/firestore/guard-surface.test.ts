@@ -35,6 +35,9 @@ const CLASSES = {
   BulkWriter: { guarded: 'create set update delete', harmless: 'onWriteResult onWriteError flush close' },
 };
 
+/** From firebase-admin 14 on. Running a pipeline is a request that the guard does not know, and so refuses. */
+const NEWER = ['pipeline', 'execute', 'alwaysUseImplicitOrderBy'];
+
 test.each(Object.entries(CLASSES))('every public member of %s is classified', (name, kinds) => {
   const types = join(
     createRequire(import.meta.url).resolve('@google-cloud/firestore'),
@@ -43,7 +46,9 @@ test.each(Object.entries(CLASSES))('every public member of %s is classified', (n
   const [body] = new RegExp(`^  export class ${name}\\b.*?^  }$`, 'ms').exec(readFileSync(types, 'utf8'));
   const members = [...body.matchAll(/^ {4}(?:readonly |get )?(\w+)[(<:]/gm)].map(([, member]) => member);
   const classified = Object.values(kinds).flatMap((list) => list.split(' '));
-  expect(new Set(members.filter((member) => member !== 'constructor'))).toEqual(new Set(classified));
+  expect(new Set(members.filter((member) => member !== 'constructor' && !NEWER.includes(member)))).toEqual(
+    new Set(classified),
+  );
 });
 
 test('every builder of a query keeps the guard', async () => {

@@ -18,7 +18,11 @@ export interface Channel {
   registerListener(): void;
   unregisterListener(): void;
   readonly _serializer: { encodeValue(value: unknown): Value; decodeValue(value: Value): unknown };
-  readonly _clientPool: { readonly terminated?: boolean };
+  readonly _clientPool: {
+    readonly terminated?: boolean;
+    /** The in-memory clients that tests put in the pool have no `initialize`. */
+    run(tag: string, grpc: boolean, work: (client: { initialize?(): unknown }) => Promise<unknown>): Promise<unknown>;
+  };
 }
 
 export type Instance = Firestore & Channel;
@@ -40,7 +44,7 @@ export function asInstance(firestore: unknown): Instance {
   }
   if (METHODS.some((method) => typeof instance[method] !== 'function')) {
     throw new ShelflifeError('UNSUPPORTED', 'shelflife does not know this version of the Firestore SDK.', {
-      hint: 'Upgrade shelflife, or use firebase-admin 13.',
+      hint: 'Upgrade shelflife, or use firebase-admin 13 or 14.',
     });
   }
   return instance;
@@ -51,10 +55,11 @@ export function asInstance(firestore: unknown): Instance {
  * All that is reached from it, down to the references in its snapshots, uses that channel. `instance` is not changed.
  */
 export function viewOf(instance: Instance, channel: Partial<Channel>): Instance {
-  return Object.assign(Object.create(instance), channel, {
+  return Object.assign(Object.create(instance), {
     initializeIfNeeded: (tag: string) => instance.initializeIfNeeded(tag),
     // So that the user's terminate() reports an open listener, rather than waiting for it for ever.
     registerListener: () => instance.registerListener(),
     unregisterListener: () => instance.unregisterListener(),
+    ...channel,
   });
 }

@@ -45,6 +45,7 @@ const CONTENTION_RETRY = {
 function impatient(instance: Instance, meter: Meter): Instance {
   /** The listeners whose last stream has brought nothing. */
   const unanswered = new Set<string>();
+  let signedIn = false;
   const checkOpen = (): void => {
     if (!instance._clientPool.terminated) return;
     throw new ShelflifeError('CLOSED', 'The Firestore instance has been terminated.', {
@@ -53,6 +54,15 @@ function impatient(instance: Instance, meter: Meter): Instance {
   };
 
   return viewOf(instance, {
+    // From firebase-admin 14 on, a request by a client that finds no credentials ends the process.
+    async initializeIfNeeded(tag) {
+      await instance.initializeIfNeeded(tag);
+      if (signedIn) return;
+      checkOpen();
+      await instance._clientPool.run(tag, false, async (client) => client.initialize?.());
+      signedIn = true;
+    },
+
     createCallOptions(this: Instance, method, retryCodes) {
       const options = instance.createCallOptions.call(this, method);
       if (method === 'listen') return options;

@@ -54,10 +54,10 @@ function guardInstance(instance: Instance, core: Core): Instance {
   });
   guardedViews.add(view);
   refuseMixing(instance);
-  const createReference = { value: (path: string) => view.doc(path) };
+
   return Object.defineProperties(view, {
     // References that are stored in documents come back guarded.
-    _serializer: { get: () => Object.create(instance._serializer, { createReference }) },
+    _serializer: { get: () => Reflect.construct(instance._serializer.constructor, [view]) },
     // The writer that recursiveDelete() keeps must be this view's own.
     _bulkWriter: { value: undefined, writable: true },
     settings: { value: instance.settings.bind(instance) },
