@@ -1,4 +1,5 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { inTime } from '../../src/engine/outbox/receiver.ts';
 import { coreOf } from '../../src/shelflife.ts';
 import { manualClock } from '../../src/testing/index.ts';
 import { command, project, tempDir } from '../support/command.ts';
@@ -40,4 +41,13 @@ it('forgets a handler, but not what waits for an archive that only an unapproved
   const cwd = project({ store: db.url, policies: { codes: { expireAt: 'at' } } });
   expect((await command(['retry', 'codes', '--forget-handler'], { cwd })).code).toBe(0);
   expect(await depthOf(shelf)).toEqual({ waiting: 1, parked: 0 });
+});
+
+it('gives up soon on a handler that is called after the stop', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const failed = vi.fn();
+  inTime(DAY, AbortSignal.abort(), () => new Promise(() => undefined)).catch(failed);
+  await vi.advanceTimersByTimeAsync(5000);
+  expect(failed).toHaveBeenCalledWith(new Error('no answer in 5 s'));
 });

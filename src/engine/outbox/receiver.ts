@@ -60,7 +60,7 @@ export async function inTime<T>(ms: number, stop: AbortSignal, work: (late: Abor
     timers.push(setTimeout(() => late.abort(new Error(`no answer in ${time / 1000} s`)), time));
   };
   const hurry = (): void => allow(WAIT_AT_STOP);
-  allow(ms);
+  allow(stop.aborted ? WAIT_AT_STOP : ms);
   stop.addEventListener('abort', hurry);
   try {
     const givenUp = new Promise<never>((_, reject) => {
