@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { DocumentData, DocumentReference, DocumentSnapshot, Timestamp } from 'firebase-admin/firestore';
 import pMap from 'p-map';
+import { batches } from '../../engine/outbox/entry.ts';
 import { ShelflifeError } from '../../policy/error.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { RecordTable, Row } from '../../records/record-table.ts';
@@ -11,23 +12,6 @@ import { swapDocument } from './firestore-swap.ts';
 /** A commit may be 10 MiB, with its index entries. */
 const BATCH_BYTES = 4 * 2 ** 20;
 const BATCH_ROWS = 500;
-
-function batchesOf(rows: readonly Row[]): Row[][] {
-  const batches: Row[][] = [];
-  let bytes = 0;
-  for (const row of rows) {
-    const size = Buffer.byteLength(row.json);
-    const last = batches.at(-1);
-    bytes += size;
-    if (last && last.length < BATCH_ROWS && bytes <= BATCH_BYTES) {
-      last.push(row);
-    } else {
-      batches.push([row]);
-      bytes = size;
-    }
-  }
-  return batches;
-}
 
 /** One document a record: `{ v, value, FIELD }`, and `_id` where the id is too long to be the document's. */
 export function firestoreTable(connection: FirestoreConnection, policy: FieldPolicy): RecordTable {
@@ -82,7 +66,8 @@ export function firestoreTable(connection: FirestoreConnection, policy: FieldPol
         }
         return batch.commit();
       };
-      await call(() => pMap(batchesOf(rows), commit, { concurrency: 4 }));
+      const all = batches(rows, ({ json }) => Buffer.byteLength(json), BATCH_BYTES, BATCH_ROWS);
+      await call(() => pMap(all, commit, { concurrency: 4 }));
     },
 
     swap: (id, expected, next) =>

@@ -1,5 +1,5 @@
 import type { Dialect, PartitionPolicy, Policy, Refusal } from '../../policy/policy.ts';
-import { isKey, isWildcard, OWN, segmentsOf } from './rtdb-keys.ts';
+import { isKey, isPattern, isWildcard, OWN, segmentsOf } from './rtdb-keys.ts';
 
 const KEY_HINT = 'A key holds none of . # $ / [ ]';
 
@@ -25,7 +25,7 @@ function refuse(policy: Policy): Refusal | undefined {
   if (policy.kind === 'partitions') return refusePartitions(policy);
   const segments = segmentsOf(policy.collection);
   const [first = OWN] = segments;
-  if (!segments.every((segment) => isKey(isWildcard(segment) ? segment.slice(1) : segment))) {
+  if (!isPattern(segments)) {
     return {
       key: 'collection',
       message: `"${policy.collection}" is not a path.`,

@@ -2,7 +2,8 @@ import { ShelflifeError } from '../../policy/error.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
 import { hasCode } from './rtdb-errors.ts';
-import { fieldPath, segmentsOf } from './rtdb-keys.ts';
+import { fieldPath, isWildcard, join, segmentsOf } from './rtdb-keys.ts';
+import { firstOf, parentsOf } from './rtdb-listing.ts';
 
 export interface IndexRule {
   /** The keys that lead from "rules" to the rule, with the policy's own wildcards. */
@@ -44,4 +45,11 @@ export async function checkIndex(connection: RtdbConnection, policy: FieldPolicy
   } catch (error) {
     if (!hasCode(error, 'TOO_BIG')) throw withIndexRule(policy, error);
   }
+}
+
+/** Throws if the policy's collection lacks its index. A rule for a wildcard also holds for a key that is not there yet. */
+export async function checkCollectionIndex(connection: RtdbConnection, policy: FieldPolicy): Promise<undefined> {
+  const unborn = join(...segmentsOf(policy.collection).map((segment) => (isWildcard(segment) ? '_' : segment)));
+  const [parent = unborn] = await firstOf(parentsOf(connection, policy.collection), 1);
+  await checkIndex(connection, policy, parent);
 }

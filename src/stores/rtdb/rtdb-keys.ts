@@ -15,6 +15,9 @@ export const segmentsOf = (path: string): string[] => path.split('/').filter(Boo
 export const join = (...parts: string[]): string => parts.filter(Boolean).join('/');
 export const isWildcard = (segment: string): boolean => segment.startsWith('$');
 export const isKey = (text: string): boolean => /^[^.#$/[\]\p{Cc}]+$/u.test(text);
+/** Whether each segment is a key or a wildcard. */
+export const isPattern = (segments: readonly string[]): boolean =>
+  segments.every((segment) => isKey(isWildcard(segment) ? segment.slice(1) : segment));
 /** A dotted field as the database spells it. */
 export const fieldPath = (field: string): string => field.replaceAll('.', '/');
 export const digest = (text: string): string => createHash('sha256').update(text, 'utf16le').digest('hex').slice(0, 40);

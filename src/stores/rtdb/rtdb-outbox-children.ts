@@ -4,9 +4,9 @@ import type { Ref } from '../../engine/outbox/outbox-store.ts';
 import { ShelflifeError } from '../../policy/error.ts';
 import type { CascadeLink, FieldPolicy } from '../../policy/policy.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
-import { checkIndex } from './rtdb-index.ts';
-import { fieldPath, isKey, isWildcard, join, OWN, segmentsOf } from './rtdb-keys.ts';
-import { firstOf, parentsOf } from './rtdb-listing.ts';
+import { checkCollectionIndex } from './rtdb-index.ts';
+import { fieldPath, isPattern, isWildcard, join, OWN, segmentsOf } from './rtdb-keys.ts';
+import { parentsOf } from './rtdb-listing.ts';
 import type { Stored } from './rtdb-outbox-codec.ts';
 import { childrenOf } from './rtdb-values.ts';
 
@@ -33,8 +33,8 @@ export async function checkLinks(
     };
     const segments = segmentsOf(collection);
     const [first = OWN] = segments;
-    const isPath = segments.every((segment) => isKey(isWildcard(segment) ? segment.slice(1) : segment));
-    if (!isPath || first === OWN || isWildcard(first)) refuse('that is not a path of yours', 'Start it with a node.');
+    if (!isPattern(segments) || first === OWN || isWildcard(first))
+      refuse('that is not a path of yours', 'Start it with a node.');
     const wildcards = segmentsOf(from).filter(isWildcard);
     const twice = wildcards.find((name, at) => wildcards.indexOf(name) < at);
     if (twice) refuse(`${twice} stands for two keys`, 'Give each wildcard a name of its own.');
@@ -42,9 +42,7 @@ export async function checkLinks(
     if (unbound)
       refuse(`a key names one parent only within its ${unbound}`, `Use ${unbound} in the children's path too.`);
     if (foreignKey !== BY_KEY) {
-      const unborn = join(...segments.map((segment) => (isWildcard(segment) ? '_' : segment)));
-      const [node = unborn] = await firstOf(parentsOf(connection, collection), 1);
-      await checkIndex(connection, { ...policy, collection, field: foreignKey, format: 'millis' }, node);
+      await checkCollectionIndex(connection, { ...policy, collection, field: foreignKey, format: 'millis' });
     }
     await checkLinks(connection, policy, collection, cascade);
   }

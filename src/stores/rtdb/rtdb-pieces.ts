@@ -19,14 +19,13 @@ export async function writeInPieces(
   connection: RtdbConnection,
   path: string,
   values: readonly (readonly [string, unknown])[],
-  tooBig?: (below: string) => Promise<void>,
+  tooBig: (below: string) => Promise<void>,
 ): Promise<void> {
   const [first] = values;
   if (!first) return;
   const write = connection.rest('PATCH', path, { query: GENTLY, body: Object.fromEntries(values) });
-  if (values.length === 1 && !tooBig) return void (await write);
   if (await fitted(write)) return;
-  if (values.length === 1) return tooBig?.(first[0]);
+  if (values.length === 1) return tooBig(first[0]);
   await writeInPieces(connection, path, values.slice(0, values.length >> 1), tooBig);
   await writeInPieces(connection, path, values.slice(values.length >> 1), tooBig);
 }

@@ -5,8 +5,8 @@ import type { FieldPolicy } from '../../policy/policy.ts';
 import type { Remove } from './rtdb-branch.ts';
 import { allDone, Branches } from './rtdb-branches.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
-import { checkIndex } from './rtdb-index.ts';
-import { agrees, isKey, isWildcard, join, segmentsOf } from './rtdb-keys.ts';
+import { checkCollectionIndex } from './rtdb-index.ts';
+import { agrees, isKey, join, segmentsOf } from './rtdb-keys.ts';
 import { firstOf, keysOf, parentsOf } from './rtdb-listing.ts';
 import { probe } from './rtdb-probe.ts';
 import { removeIf } from './rtdb-remove.ts';
@@ -63,13 +63,7 @@ export function rtdbSweeper(connection: RtdbConnection, policy: FieldPolicy): Sw
     return allDone(paths.map((path) => inFlight(remove, path)));
   }
 
-  async function check(): Promise<undefined> {
-    // A rule for a wildcard also holds for a key that is not there yet.
-    const unborn = join(...segmentsOf(policy.collection).map((segment) => (isWildcard(segment) ? '_' : segment)));
-    const [parent = unborn] = await firstOf(parentsOf(connection, policy.collection), 1);
-    await checkIndex(connection, policy, parent);
-    return undefined;
-  }
+  const check = (): Promise<undefined> => checkCollectionIndex(connection, policy);
 
   return {
     check,
