@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { constants, gunzipSync } from 'node:zlib';
+import { gunzipSync } from 'node:zlib';
 import { afterAll } from 'vitest';
 import { startStandalone } from '../support/mongod.js';
 import { openFixture } from '../support/mongodb-harness.ts';
@@ -33,13 +33,11 @@ export const archiveFiles = (dir, policy) =>
     .sort()
     .map((name) => join(dir, policy, name));
 
-// A kill can leave a file unfinished, or its last batch cut short. That batch was never released, and comes again.
-const whateverIsThere = { finishFlush: constants.Z_SYNC_FLUSH };
-
+// A kill can leave a file unfinished. Its batch was never released, and comes again.
 export const archived = (dir, policy) =>
   archiveFiles(dir, policy)
     .filter((file) => file.endsWith('.gz'))
-    .flatMap((file) => gunzipSync(readFileSync(file), whateverIsThere).toString().split('\n').slice(0, -1))
+    .flatMap((file) => gunzipSync(readFileSync(file)).toString().split('\n').slice(0, -1))
     .map((line) => JSON.parse(line));
 
 export const depthOf = async (shelf, name = undefined) =>
