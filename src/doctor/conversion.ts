@@ -1,6 +1,7 @@
 import type { Core } from '../engine/core.ts';
 import { HOUR } from '../policy/duration.ts';
-import { timeOf, valueAt } from '../policy/expiry.ts';
+import { timeOf } from '../policy/expiry.ts';
+import { valueAt } from '../policy/field-path.ts';
 import { readIso } from '../policy/iso-text.ts';
 import type { FieldPolicy } from '../policy/policy.ts';
 import { formatThatFits, isWritable, readTime, writeTime } from '../policy/time-format.ts';

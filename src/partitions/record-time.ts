@@ -1,5 +1,5 @@
 import { ShelflifeError } from '../policy/error.ts';
-import { valueAt } from '../policy/expiry.ts';
+import { valueAt } from '../policy/field-path.ts';
 import { isGroup } from '../policy/options.ts';
 import type { PartitionPolicy } from '../policy/policy.ts';
 import { isWritable, MOST_MILLIS, readTime, writeTime } from '../policy/time-format.ts';

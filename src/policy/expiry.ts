@@ -3,8 +3,6 @@ import type { FieldPolicy } from './policy.ts';
 import { type Problem, readTime } from './time-format.ts';
 import { matchesWhere } from './where.ts';
 
-export { matchesWhere, valueAt };
-
 /** The time in a record's field, or why it holds none. */
 export function timeOf(policy: FieldPolicy, record: unknown): number | Problem {
   if (!policy.arrays) return readTime(valueAt(record, policy.field), policy);

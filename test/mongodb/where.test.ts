@@ -1,7 +1,6 @@
 import { Decimal128, Long } from 'mongodb';
 import { expect, test } from 'vitest';
-import { matchesWhere } from '../../src/policy/expiry.ts';
-import { OPERATORS } from '../../src/policy/where.ts';
+import { matchesWhere, OPERATORS } from '../../src/policy/where.ts';
 import { harness } from '../support/mongodb-harness.ts';
 import { arena } from '../support/shelves.ts';
 

@@ -2,7 +2,7 @@ import Database from 'better-sqlite3';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { shelflife } from '../../src/index.ts';
-import { matchesWhere } from '../../src/policy/expiry.ts';
+import { matchesWhere } from '../../src/policy/where.ts';
 import { sqlite } from '../../src/stores/sqlite/index.ts';
 import { bindable } from '../../src/stores/sqlite/sqlite-sql.ts';
 import { manualClock } from '../../src/testing/index.ts';

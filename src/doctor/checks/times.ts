@@ -1,5 +1,5 @@
 import { DAY, formatDuration, HOUR, MINUTE, SECOND, YEAR } from '../../policy/duration.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import { WIDEST_OFFSET } from '../../policy/iso-text.ts';
 import { formatTime } from '../../policy/time-zone.ts';
 import type { Finding } from '../finding.ts';

@@ -1,4 +1,4 @@
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { nearest } from '../../policy/suggest.ts';
 import type { Condition, Scalar } from '../../policy/where.ts';

@@ -1,7 +1,7 @@
 import type { Candidate } from '../../engine/scanning.ts';
-import { matchesWhere } from '../../policy/expiry.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { readTime } from '../../policy/time-format.ts';
+import { matchesWhere } from '../../policy/where.ts';
 
 const topOf = (field: string): string => field.split('.')[0] as string;
 

@@ -2,7 +2,7 @@ import type { Document, UUID } from 'mongodb';
 import { attempt, type Finding } from '../../doctor/finding.ts';
 import type { Inspector, StoredRecord } from '../../doctor/inspector.ts';
 import { formatDuration, SECOND } from '../../policy/duration.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { LEAST_MILLIS, LEAST_SECONDS, MOST_MILLIS, MOST_SECONDS, readTime } from '../../policy/time-format.ts';
 import { toFilters } from '../../policy/where.ts';

@@ -12,7 +12,7 @@ import type {
 import { type Candidate, scanning } from '../../engine/scanning.ts';
 import type { Remover } from '../../engine/sweeper.ts';
 import { ShelflifeError } from '../../policy/error.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { CascadeLink } from '../../policy/policy.ts';
 import type { MongodbConnection } from './mongodb-connection.ts';
 import { CODES } from './mongodb-errors.ts';

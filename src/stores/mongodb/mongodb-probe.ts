@@ -1,6 +1,7 @@
 import type { Document } from 'mongodb';
 import type { Probe, Suspect } from '../../engine/sweeper.ts';
-import { timeOf, valueAt } from '../../policy/expiry.ts';
+import { timeOf } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { formatThatFits, LEAST_MILLIS, LEAST_SECONDS, MOST_MILLIS } from '../../policy/time-format.ts';
 import { toFilters } from '../../policy/where.ts';

@@ -1,6 +1,6 @@
 import type { Document } from 'mongodb';
 import type { Candidate, Scanner } from '../../engine/scanning.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import { allOf, filterWith, projectionOf } from './mongodb-filter.ts';
 import type { Target } from './mongodb-target.ts';
 

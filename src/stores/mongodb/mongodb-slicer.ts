@@ -1,5 +1,5 @@
 import type { Document } from 'mongodb';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import { toFilters } from '../../policy/where.ts';
 import { Feed } from './mongodb-feed.ts';
 import { allOf, filterWith, projectionOf } from './mongodb-filter.ts';

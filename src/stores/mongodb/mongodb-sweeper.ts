@@ -1,6 +1,6 @@
 import { scanning } from '../../engine/scanning.ts';
 import { HORIZON, type Pass, type Sweeper } from '../../engine/sweeper.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { Span } from '../../policy/range.ts';
 import { CODES, serverCode } from './mongodb-errors.ts';
 import { filterWith, projectionOf } from './mongodb-filter.ts';

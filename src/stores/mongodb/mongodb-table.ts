@@ -1,6 +1,6 @@
 import type { Document } from 'mongodb';
 import { ShelflifeError } from '../../policy/error.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { RecordTable, Row } from '../../records/record-table.ts';
 import type { AnyDocument, MongodbConnection } from './mongodb-connection.ts';

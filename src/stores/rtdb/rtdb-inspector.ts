@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import type { Inspector, Rewrite, Sample, StoredRecord } from '../../doctor/inspector.ts';
 import { namesDeadline, namesStart } from '../../doctor/time-fields.ts';
 import { ShelflifeError } from '../../policy/error.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import { readTime } from '../../policy/time-format.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
 import { hasCode } from './rtdb-errors.ts';

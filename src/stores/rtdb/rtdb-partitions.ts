@@ -6,7 +6,7 @@ import {
   type PartitionTables,
 } from '../../partitions/partition-store.ts';
 import { ShelflifeError } from '../../policy/error.ts';
-import { matchesWhere } from '../../policy/expiry.ts';
+import { matchesWhere } from '../../policy/where.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
 import { join } from './rtdb-keys.ts';
 import { firstOf, keysOf } from './rtdb-listing.ts';

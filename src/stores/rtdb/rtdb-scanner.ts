@@ -1,9 +1,10 @@
 import type { DataSnapshot, Query, Reference } from 'firebase-admin/database';
 import pMap from 'p-map';
 import type { Candidate, Scanner } from '../../engine/scanning.ts';
-import { matchesWhere, valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { Range } from '../../policy/range.ts';
+import { matchesWhere } from '../../policy/where.ts';
 import { reassemble, tooBigToRemove } from './rtdb-claim.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
 import { hasCode } from './rtdb-errors.ts';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
 import { ShelflifeError } from '../../policy/error.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { RecordTable, Row } from '../../records/record-table.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';

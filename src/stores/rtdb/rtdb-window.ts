@@ -1,5 +1,6 @@
 import type { DataSnapshot } from 'firebase-admin/database';
-import { deadlineOf, valueAt } from '../../policy/expiry.ts';
+import { deadlineOf } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { type Range, rangesOf } from '../../policy/range.ts';
 import { MOST_MILLIS, pushIdPrefix } from '../../policy/time-format.ts';

@@ -1,7 +1,7 @@
 import type { Finding } from '../../doctor/finding.ts';
 import type { Inspector, StoredRecord } from '../../doctor/inspector.ts';
 import { ShelflifeError } from '../../policy/error.ts';
-import { valueAt } from '../../policy/expiry.ts';
+import { valueAt } from '../../policy/field-path.ts';
 import { rangesOf } from '../../policy/range.ts';
 import { MOST_MILLIS } from '../../policy/time-format.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';

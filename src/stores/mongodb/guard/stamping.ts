@@ -1,7 +1,7 @@
 import type { Document } from 'mongodb';
-import { matchesWhere } from '../../../policy/expiry.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
 import { StampedField } from '../../../policy/stamped-field.ts';
+import { matchesWhere } from '../../../policy/where.ts';
 import { type Assignment, assignedTo, assignmentsOf, COMPUTED, upserted } from './assignments.ts';
 import type { Write } from './scope.ts';
 import { fieldsOf, hasOperators, seedOf, valuesAt, withValue } from './written-document.ts';

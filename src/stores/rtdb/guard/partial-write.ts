@@ -1,9 +1,9 @@
 import type { Reference } from 'firebase-admin/database';
 import type { Core } from '../../../engine/core.ts';
-import { matchesWhere } from '../../../policy/expiry.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
 import { stampFor } from '../../../policy/stamp.ts';
 import { StampedField } from '../../../policy/stamped-field.ts';
+import { matchesWhere } from '../../../policy/where.ts';
 import { agrees, fieldPath } from '../rtdb-keys.ts';
 import { asRecord, fromLeaves, isNode, type Leaf } from '../rtdb-values.ts';
 import { type Cover, Gate, type Path } from './coverage.ts';

@@ -1,7 +1,7 @@
 import { ShelflifeError } from '../../../policy/error.ts';
-import { matchesWhere } from '../../../policy/expiry.ts';
 import type { FieldPolicy } from '../../../policy/policy.ts';
 import { StampedField } from '../../../policy/stamped-field.ts';
+import { matchesWhere } from '../../../policy/where.ts';
 import { isWildcard } from '../rtdb-keys.ts';
 import { asRecord, isNode } from '../rtdb-values.ts';
 import { type Cover, narrowed, type Path } from './coverage.ts';
