@@ -231,6 +231,17 @@ describe('Firestore', () => {
     expect([report.removed, await db.ids('cards')]).toEqual([1, ['bare', 'y']]);
   });
 
+  it('takes a bare id in a group of children only below the document that holds the parent', async () => {
+    const db = await arena(firestore);
+    await db.put('teams/x/boards', { one: { at: db.at(-DAY) } });
+    await db.put('teams/xy/boards', { one: { at: db.at(DAY) } });
+    await db.put('teams/x/cards', { bare: { board: 'one' } });
+    await db.put('teams/xy/cards', { bare: { board: 'one' }, shared: { board: db.client.doc('teams/x/boards/one') } });
+    const cards = [{ collection: '**/cards', foreignKey: 'board' }];
+    const report = await db.shelf({ boards: { collection: 'teams/x/boards', expireAt: 'at', cascade: cards } }).sweep();
+    expect([report.removed, await db.ids('teams/x/cards'), await db.ids('teams/xy/cards')]).toEqual([1, [], ['bare']]);
+  });
+
   it('is billed nothing for looking at an idle outbox', async () => {
     const db = await arena(firestore);
     const view = new QueueView((await db.store.outbox()).queue('codes'));

@@ -75,14 +75,18 @@ async function* byForeignKey(
     if (isGroup(from)) return [ref, ref.path];
     return [ref, ref.id, ...(/^(0|-?[1-9]\d{0,14})$/.test(ref.id) ? [Number(ref.id)] : [])];
   };
+  // An id is unique only in its collection, so elsewhere in a group it may name another team's or user's document.
+  const isNear = ({ ref }: DocumentSnapshot, { collection }: Ref): boolean =>
+    !isGroup(link.collection) || ref.path.startsWith(collection.slice(0, collection.lastIndexOf('/') + 1));
   const nameOf = (form: unknown): string => (form as DocumentReference).path ?? String(form);
   const field = fieldPathOf(connection, link.foreignKey);
   for (const some of batches(parents, (parent) => formsOf(parent).length, MOST_VALUES)) {
     const byName = new Map(some.flatMap((parent) => formsOf(parent).map((form) => [nameOf(form), parent])));
     for await (const page of pagesOf(connection, pointingAt(connection, link, some.flatMap(formsOf)), limit)) {
       yield page.flatMap((snapshot) => {
-        const parent = byName.get(nameOf(snapshot.get(field)));
-        return parent ? [{ snapshot, parent }] : [];
+        const name = nameOf(snapshot.get(field));
+        const parent = byName.get(name);
+        return parent && (name !== parent.id || isNear(snapshot, parent)) ? [{ snapshot, parent }] : [];
       });
     }
   }
