@@ -1,5 +1,6 @@
 // `npm run bench [-- NAME...]` runs each bench/*.bench.js whose name contains a NAME, one after the other.
 // A file's default export is `async (report) => {}`; it calls `report(row)` for each figure.
+import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 
@@ -28,12 +29,13 @@ function toCells({ name, unit, ours, peer, better, goal }) {
   ];
 }
 
-console.log(
-  `Node ${process.version}, ${process.arch}, ${cpus().length} cores, ${Math.round(totalmem() / 2 ** 30)} GiB`,
-);
-for (const file of files) {
-  console.log(`\n${file.replace('.bench.js', '')}`);
-  const { default: run } = await import(`./${file}`);
+if (files.length > 1) {
+  // Each gets a process of its own, as the heap and the compiled code that one leaves slow the next.
+  for (const file of files) execFileSync(process.execPath, [process.argv[1], file], { stdio: 'inherit' });
+} else {
+  const machine = `Node ${process.version}, ${process.arch}, ${cpus().length} cores, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+  console.log(`\n${files[0].replace('.bench.js', '')} (${machine})`);
+  const { default: run } = await import(`./${files[0]}`);
   // Each row is printed as it comes, since a file can take minutes.
   await run((row) => console.log(`  ${toCells(row).filter(Boolean).join(' | ')}`));
 }

@@ -21,6 +21,9 @@ export async function withServer(work) {
 /** A deadline a week ago for the first `expired` documents, and in a week for the others. */
 export const deadlineOf = (n, expired) => new Date(Date.now() - (Date.now() % DAY) + (n < expired ? -7 : 7) * DAY + n);
 
+/** Or what is measured next would pay for writing all that came before to the disk. */
+const flush = (db) => db.admin().command({ fsync: 1 });
+
 /** Fills a collection with documents of about 250 bytes, which have two indexes beside the one on `_id`. */
 export async function seed(db, name, { count, expired = count, time = (date) => date, bytes = 160, index = {} }) {
   const collection = db.collection(name);
@@ -36,8 +39,7 @@ export async function seed(db, name, { count, expired = count, time = (date) => 
   }
   const { key = { at: 1 }, ...options } = index;
   await collection.createIndexes([{ key: { user: 1 } }, { key, ...options }]);
-  // Or what is measured would wait for all this to reach the disk.
-  await db.admin().command({ fsync: 1 });
+  await flush(db);
   return collection;
 }
 
@@ -70,5 +72,6 @@ export async function byMonitor(db, collection, due) {
   const left = (await collection.estimatedDocumentCount()) - due;
   const isDone = async () => (await collection.estimatedDocumentCount()) <= left;
   const { bytes, span } = await inOplog(db, () => runMonitor(db, isDone));
+  await flush(db);
   return { bytes, took: span };
 }
