@@ -17,7 +17,7 @@ export async function checkOutbox(core: Core, policy: Policy): Promise<Finding[]
       policy: policy.name,
       count,
       message: `The outbox of "${policy.name}" holds ${counted(count)}, but the policy no longer has an archive, webhook, cascade or handler to deliver to.`,
-      fix: `Put that back for one sweep, or discard them with: shelflife retry ${shellWord(policy.name)} --forget-handler`,
+      fix: `Put that back for one sweep, or approve the edit and discard them with: shelflife retry ${shellWord(policy.name)} --forget-handler`,
     },
   ];
 }
