@@ -1,4 +1,4 @@
-import { ObjectId } from 'mongodb';
+import { Long, ObjectId } from 'mongodb';
 import { describe, expect, it, vi } from 'vitest';
 import { QueueView } from '../../src/engine/outbox/queue-view.ts';
 import { manualClock } from '../../src/testing/index.ts';
@@ -162,6 +162,22 @@ describe('SQLite', () => {
     },
   );
 
+  it('reports a child that a trigger keeps, and holds back only its own parent', async () => {
+    const db = await withBoards(sqlite, 700);
+    await db.put('boards', { other: { at: db.at(-DAY) } });
+    await db.put('cards', { last: { board: 'other' } });
+    db.client.exec("CREATE TRIGGER keep BEFORE DELETE ON cards WHEN old.id = 'c2' BEGIN SELECT RAISE(IGNORE); END");
+    const shelf = db.shelf({ boards: { expireAt: 'at', cascade } });
+    const events = collect(shelf, 'boards');
+    const [{ state, error }] = (await shelf.sweep({ approve: true })).policies;
+    expect([state, error.message]).toEqual(['failed', expect.stringContaining('child c2 in "cards" stays')]);
+    expect([await db.ids('cards'), idsOf(events)]).toEqual([['c2', 'kept'], ['other']]);
+
+    db.client.exec('DROP TRIGGER keep');
+    expect(await shelf.sweep()).toMatchObject({ ok: true });
+    expect([await db.ids('cards'), idsOf(events)]).toEqual([['kept'], ['old', 'other']]);
+  });
+
   it('pages through an index', async () => {
     const db = await withBoards(sqlite, 700);
     db.client.exec('CREATE INDEX by_board ON cards (board)');
@@ -203,6 +219,18 @@ it('MongoDB: follows an ObjectId and its hex text, and spares a child with an ar
   await shelf.sweep();
   expect(await db.ids('cards')).toEqual(['none', 'shared']);
   expect(events[0].data._id).toStrictEqual(old);
+});
+
+it.each(['7', '9007199254740993'])('MongoDB: follows a compound id that holds the Long %s', async (text) => {
+  const db = await arena(mongodb);
+  const [old, live] = [0, 1].map((more) => ({ n: Long.fromString(text).add(more) }));
+  await db.client.collection('boards').insertMany([
+    { _id: old, at: db.at(-DAY) },
+    { _id: live, at: db.at(DAY) },
+  ]);
+  await db.put('cards', { gone: { board: old }, kept: { board: live } });
+  await db.shelf({ boards: { expireAt: 'at', cascade } }).sweep();
+  expect(await db.ids('cards')).toEqual(['kept']);
 });
 
 describe('Firestore', () => {

@@ -1,3 +1,4 @@
+import { ShelflifeError } from '../../policy/error.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { scanning } from '../scanning.ts';
 import { rest } from '../waiting.ts';
@@ -35,9 +36,20 @@ export interface CascadeRun {
   readonly signal: AbortSignal;
 }
 
+export interface Cascaded {
+  /** The records that have no child left. */
+  readonly finished: readonly Item[];
+  readonly error?: ShelflifeError | undefined;
+}
+
+function staying({ collection, id }: Ref): ShelflifeError {
+  return new ShelflifeError('DELIVERY', `The child ${id} in "${collection}" stays, though its parent has expired.`, {
+    hint: 'It is tried again. If it goes on staying, look for a trigger that keeps it, or code that keeps rewriting it.',
+  });
+}
+
 /**
- * Moves the children of removed records into the outbox, and says whether it finished. It keeps no place of its own:
- * what is left is found again.
+ * Moves the children of removed records into the outbox. It keeps no place of its own: what is left is found again.
  *
  * A page is found first and its parents' ids are checked after. A new record that takes an id comes before its own
  * children, so if the page holds one of those, the check sees that record.
@@ -47,17 +59,19 @@ export async function cascade(
   policy: FieldPolicy,
   items: readonly Item[],
   run: CascadeRun,
-): Promise<boolean> {
+): Promise<Cascaded> {
   const { core, store } = outbox;
   const limit = Math.ceil(Math.min(PAGE, policy.rate ?? PAGE));
   // A record can have waited since the policy named another collection. Its id is no key of these children.
   const ours = items.filter(({ via, collection }) => via || store.covers(policy, collection));
+  const unfinished = new Set<Ref>();
+  let error: ShelflifeError | undefined;
   for (const path of new Set(ours.map(({ via }) => JSON.stringify(via ?? [])))) {
     const via = JSON.parse(path) as string[];
     const parents = ours.filter((item) => JSON.stringify(item.via ?? []) === path);
     for (const link of linksBelow(policy, via)) {
       for await (const page of store.children(link, via.at(-2) ?? policy.collection, parents, limit)) {
-        if (!(await run.mayGoOn())) return false;
+        if (!(await run.mayGoOn())) return { finished: [] };
         const gone = new Set(await absent(store, [...new Set(page.children.map(({ parent }) => parent))]));
         const orphans = page.children.filter(({ parent }) => gone.has(parent));
         if (orphans.length === 0) continue;
@@ -71,12 +85,13 @@ export async function cascade(
         const moved = await page.move(orphans, intake);
         for (const head of entries) await run.deliver(head);
         // A child that changed under the delete was spared, and may still point at its parent.
-        if (moved < orphans.length) return false;
+        if (moved < orphans.length) for (const { parent } of orphans) unfinished.add(parent);
+        if (moved === 0) error ??= staying(orphans[0] as Ref);
         if (policy.rate) await rest((moved / policy.rate) * 1000, run.signal);
       }
     }
   }
-  return true;
+  return { finished: items.filter((item) => !unfinished.has(item)), error };
 }
 
 /** Read-only: the children, at every level, of the records that are expired at `cutoff`. */

@@ -123,8 +123,10 @@ export class Delivery {
       finish(owing('archive'), 'archive');
     }
 
+    let childless = items;
+    let staying: ShelflifeError | undefined;
     if (policy.kind === 'field' && policy.cascade) {
-      const finished = await cascade(outbox, policy, owing('cascade'), {
+      const cascaded = await cascade(outbox, policy, owing('cascade'), {
         signal: this.#stop,
         mayGoOn: async () =>
           !this.#stop.aborted && !barTo(policy, await core.ledger.policy(policy.name), await core.clock.now()),
@@ -133,8 +135,9 @@ export class Delivery {
           if (error) throw error;
         },
       });
-      if (!finished) return undefined;
-      finish(owing('cascade'), 'cascade');
+      finish(cascaded.finished, 'cascade');
+      childless = items.filter((item) => !owes(item, 'cascade'));
+      staying = cascaded.error;
     }
 
     const handlers = this.#handlers();
@@ -142,11 +145,12 @@ export class Delivery {
       ...(policy.webhook ? [webhookReceiver(policy.name, policy.webhook, store.codec, this.#signingClock)] : []),
       ...(handlers.length > 0 ? [handlerReceiver(policy.name, handlers, store.codec)] : []),
     ];
-    const errors = await Promise.all(receivers.map((receiver) => this.#send(receiver, owing(receiver.stage))));
-    return errors.find(Boolean);
+    const errors = await Promise.all(receivers.map((receiver) => this.#send(receiver, childless)));
+    return errors.find(Boolean) ?? staying;
   }
 
-  async #send(receiver: Receiver, items: readonly Item[]): Promise<ShelflifeError | undefined> {
+  async #send(receiver: Receiver, all: readonly Item[]): Promise<ShelflifeError | undefined> {
+    const items = all.filter((item) => owes(item, receiver.stage));
     if (items.length === 0) return undefined;
     const started = performance.now();
     const isWebhook = receiver.stage === 'webhook';

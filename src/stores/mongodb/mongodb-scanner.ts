@@ -43,8 +43,17 @@ export function textScanner(target: Target): Scanner<TextRecord> {
   };
 }
 
+/** The driver gives a small Long as a number or as it is stored, depending on how the document was read. */
+function longAsNumber(_key: string, value: { _bsontype?: string } | null): unknown {
+  if (value?._bsontype !== 'Long') return value;
+  const text = String(value);
+  return String(Number(text)) === text ? Number(text) : text;
+}
+
 /** An id for people to read. */
 export function idText(id: unknown): string {
   const plain = typeof id === 'object' && id !== null && !('_bsontype' in id);
-  return plain || (id as { _bsontype?: string } | null)?._bsontype === 'Binary' ? JSON.stringify(id) : String(id);
+  return plain || (id as { _bsontype?: string } | null)?._bsontype === 'Binary'
+    ? JSON.stringify(id, longAsNumber)
+    : String(id);
 }
