@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { FUTURE, NOW, useDatabase } from './setting.ts';
 
 const setting = useDatabase();
@@ -31,3 +31,34 @@ it.each([true, false])(
     ]);
   },
 );
+
+const around = [
+  ['$set', { $set: { meta: { n: 1 } } }],
+  ['a pipeline', [{ $set: { meta: { $literal: { n: 1 } } } }]],
+  ['a new root', [{ $replaceWith: { _id: '$_id', meta: { n: 1 } } }]],
+];
+const before = [
+  { _id: 'never', meta: { at: null } },
+  { _id: 'permanent', meta: {} },
+  { _id: 'timed', meta: { at: FUTURE } },
+];
+const after = [
+  { _id: 'never', meta: { n: 1 } },
+  { _id: 'new', meta: { n: 1, at: STAMP } },
+  { _id: 'permanent', meta: { n: 1 } },
+  { _id: 'timed', meta: { n: 1, at: STAMP } },
+];
+
+describe.each(around)('an upsert that sets all around the field by %s', (_, update) => {
+  it('gives no deadline to a document that had none', async () => {
+    const { guarded, raw } = await setting({ expireAt: 'meta.at', ttl: '1m' }, before);
+    for (const { _id } of after) await guarded.updateOne({ _id }, update, upsert);
+    expect(await raw.find().sort('_id').toArray()).toEqual(after);
+  });
+
+  it('tells them apart in a bulk write', async () => {
+    const { guarded, raw } = await setting({ expireAt: 'meta.at', ttl: '1m' }, before);
+    await guarded.bulkWrite(after.map(({ _id }) => ({ updateOne: { filter: { _id }, update, ...upsert } })));
+    expect(await raw.find().sort('_id').toArray()).toEqual(after);
+  });
+});

@@ -1,11 +1,9 @@
 import type { Document } from 'mongodb';
 import type { FieldPolicy } from '../../../policy/policy.ts';
-import { exactWhere } from './exact-where.ts';
 import { expiredFilters, without } from './hiding.ts';
 import type { CallOptions, Scope, Write } from './scope.ts';
 import { Stamper } from './stamping.ts';
-
-const FILTERS_A_QUERY = 200;
+import { expiredWithoutExpr, groupsOf, meetingTimeless } from './upsert-matches.ts';
 
 /** Turns the writes of one call into those that the driver gets: stamped, checked and blind to expired records. */
 export class Preparer {
@@ -14,6 +12,8 @@ export class Preparer {
   readonly #now: number;
   readonly #stamper: Stamper;
   readonly #forUpserts = new Map<Write, Document[]>();
+  /** Upserts that will update a document that was never to expire. */
+  readonly #unstamped = new Set<Write>();
   #expired: Document[] | undefined;
 
   constructor(scope: Scope, policies: readonly FieldPolicy[], now: number) {
@@ -29,47 +29,30 @@ export class Preparer {
   }
 
   prepare(write: Write): Write {
-    const change = this.#stamper.change(write);
+    const change = this.#stamper.change(this.#unstamped.has(write) ? { ...write, options: {} } : write);
     if (write.kind === 'insert') return { ...write, change };
     const expired = this.#forUpserts.get(write);
     return { ...write, change, filter: expired ? without(write.filter, expired) : this.hide(write.filter) };
   }
 
-  /**
-   * Call before `prepare`. MongoDB takes no $expr in an upsert, and ISO text cannot be read without one. So the expired
-   * texts among an upsert's matches are looked up, and it leaves out the records that still hold one of them.
-   */
+  /** Call before `prepare`. It makes a query only for ISO text, or an upsert that sets all around the time field. */
   readUpserts(writes: readonly Write[], call: CallOptions): Promise<void> | undefined {
-    if (!this.#policies.some(({ format }) => format === 'iso')) return undefined;
-    return this.#readTexts(
-      writes.filter(({ options }) => options.upsert),
-      call,
-    );
+    const upserts = writes.filter(({ options }) => options.upsert);
+    return upserts.length === 0 ? undefined : this.#readMatches(upserts, call);
   }
 
-  async #readTexts(upserts: readonly Write[], call: CallOptions): Promise<void> {
-    const groups: Write[][] = [];
-    for (const write of upserts) {
-      const last = groups.at(-1);
-      const fits = last && last.length < FILTERS_A_QUERY && last[0]?.options.collation === write.options.collation;
-      if (fits) last.push(write);
-      else groups.push([write]);
-    }
-    for (const group of groups) {
+  async #readMatches(upserts: readonly Write[], call: CallOptions): Promise<void> {
+    const [scope, now] = [this.#scope, this.#now];
+    for (const group of this.#policies.some(({ format }) => format === 'iso') ? groupsOf(upserts) : []) {
       const expired: Document[] = [];
-      for (const policy of this.#policies) expired.push(...(await this.#withoutExpr(policy, group, call)));
+      for (const policy of this.#policies) expired.push(...(await expiredWithoutExpr(scope, policy, now, group, call)));
       for (const write of group) this.#forUpserts.set(write, expired);
     }
-  }
-
-  async #withoutExpr(policy: FieldPolicy, group: readonly Write[], { session }: CallOptions): Promise<Document[]> {
-    const expired = expiredFilters(this.#scope, [policy], this.#now);
-    if (policy.format !== 'iso') return expired;
-    const { field, where } = policy;
-    const matches = { $and: [{ $or: group.map(({ filter }) => filter as Document) }, ...expired] };
-    const options = { session, collation: group[0]?.options.collation, readPreference: 'primary' as const };
-    const texts = await this.#scope.handle.distinct(field, matches, options);
-    return texts.length === 0 ? [] : [{ $and: exactWhere([{ field, operator: '$in', value: texts }, ...where]) }];
+    for (const [field, writes] of this.#stamper.restamping(upserts)) {
+      for (const group of groupsOf(writes)) {
+        for (const write of await meetingTimeless(scope, field, now, group, call)) this.#unstamped.add(write);
+      }
+    }
   }
 }
 

@@ -25,6 +25,19 @@ export class Stamper {
     return this.stamps(change).reduce((record, [{ path }, stamp]) => withValue(record, path, stamp), change);
   }
 
+  /** By field, the upserts that set all around it. `$setOnInsert` cannot stamp those, so a match gets the stamp too. */
+  restamping(upserts: readonly Write[]): [field: string, writes: Write[]][] {
+    return this.#fields.map((field) => {
+      const encloses = (one: Assignment): boolean =>
+        one.operator !== '$setOnInsert' && one.path.length < field.path.length && touches(one, field);
+      const restamps = ({ kind, filter, change }: Write): boolean =>
+        kind === 'update' &&
+        assignmentsOf(change).some(encloses) &&
+        stampUpdate(field, change, filter, true) !== change;
+      return [field.name, upserts.filter(restamps)];
+    });
+  }
+
   /** The fields that a whole document lacks, and what it gets in each. */
   stamps(record: unknown): [field: StampedField, stamp: unknown][] {
     const stamps: [StampedField, unknown][] = [];
@@ -35,6 +48,8 @@ export class Stamper {
     return stamps;
   }
 }
+
+const touches = (assignment: Assignment, field: StampedField): boolean => assignedTo(assignment, field.path).length > 0;
 
 function check(field: StampedField, values: readonly unknown[], matches?: (policy: FieldPolicy) => boolean): void {
   for (const value of values) {
@@ -54,7 +69,7 @@ function stampDue(field: StampedField, record: unknown): unknown {
 
 function stampUpdate(field: StampedField, update: unknown, filter: unknown, upsert: unknown): unknown {
   const assignments = assignmentsOf(update);
-  const touching = assignments.filter((assignment) => assignedTo(assignment, field.path).length > 0);
+  const touching = assignments.filter((assignment) => touches(assignment, field));
   // In a pipeline, a later stage may convert what an earlier one has set.
   for (const assignment of Array.isArray(update) ? touching.slice(-1) : touching) {
     // An increment is a span, not a time: only its type can be wrong.
@@ -106,7 +121,7 @@ function holdsOnly(path: string, seed: unknown): Document {
 
 function stampPipeline(field: StampedField, stages: unknown[], touching: Assignment[], seed: Document, stamp: unknown) {
   if (touching.some(({ path }) => path.length >= field.path.length)) return stages;
-  // A pipeline that makes the document anew is a replacement, and is stamped like one.
+  // A pipeline that sets all around the field is stamped like a replacement.
   if (touching.length > 0) {
     const missing = { $eq: [{ $type: `$${field.name}` }, 'missing'] };
     return [...stages, { $set: { [field.name]: { $cond: [missing, stamp, `$${field.name}`] } } }];
