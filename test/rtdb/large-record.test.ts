@@ -3,6 +3,7 @@ import { shelflife } from '../../src/index.ts';
 import { RtdbConnection } from '../../src/stores/rtdb/rtdb-connection.ts';
 import { removeInPieces } from '../../src/stores/rtdb/rtdb-pieces.ts';
 import { manualClock } from '../../src/testing/index.ts';
+import { toJson } from '../servers/rtdb/nodes.js';
 import { atRequest, FUTURE, many, PAST, pushId, setting, trafficOf } from './setting.ts';
 
 const board = (expiresAt) => ({
@@ -48,6 +49,21 @@ describe('a record that is too big for one write', () => {
     expect(await sweep()).toMatchObject({ state: 'done', removed: 0 });
     expect(db.get('boards/big')).toEqual(board(FUTURE));
     expect(leftovers()).toEqual([]);
+  });
+
+  it.each([60, 151])('has its priorities and __proto__ back after a renewal before piece %i', async (nth) => {
+    const { sweep, db } = await large();
+    const ranked = board(PAST);
+    for (const [at, card] of Object.values(ranked.cards).entries()) card['.priority'] = at;
+    ranked.cards.c1 = JSON.parse('{ "text": "odd", "__proto__": { "kept": true } }');
+    db.set('boards/big', { ...ranked, cards: { ...ranked.cards, '.priority': 'top' } });
+    const read = () => toJson(db.root.get('boards').get('big').get('cards'));
+    const before = read();
+    const isCard = (request) => isPiece(request) && request.path !== 'boards/big/cards';
+    atRequest(db, isCard, () => db.set('boards/big/expiresAt', FUTURE), nth);
+    expect(await sweep()).toMatchObject({ state: 'done', removed: 0 });
+    expect(read()).toEqual(before);
+    expect(Object.keys(read().c1).sort()).toEqual(['__proto__', 'text']);
   });
 
   it('keeps a write to a piece that is being removed, or put back', async () => {

@@ -15,6 +15,7 @@ import { isExpired } from '../../policy/expiry.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { RtdbConnection } from './rtdb-connection.ts';
 import { nextRound, putBack, takeOut } from './rtdb-dismantle.ts';
+import { isUnseen, unseenAt } from './rtdb-export.ts';
 import { type Hold, holding } from './rtdb-hold.ts';
 import { agrees, digest, join, OWN, protectJson, segmentsOf } from './rtdb-keys.ts';
 import { keysOf } from './rtdb-listing.ts';
@@ -45,7 +46,8 @@ async function readPieces(connection: RtdbConnection, path: string): Promise<Lea
 }
 
 function together(value: unknown, copied: readonly Leaf[]): unknown {
-  return isMarked(value) ? fromLeaves([...copied, ...leavesOf(value)].filter(([path]) => path !== OWN)) : value;
+  if (!isMarked(value)) return value;
+  return fromLeaves([...copied, ...leavesOf(value)].filter((leaf) => leaf[0] !== OWN && !isUnseen(leaf)));
 }
 
 /** A record as it would be had no pieces been taken from it. */
@@ -98,7 +100,8 @@ export function removeClaimed(
       }
       if (value === null || !condition(together(value, copied))) continue;
       const round = nextRound(value, spared, most);
-      const leaves = round.flatMap((piece) => piece.leaves);
+      const places = round.map((piece) => piece.path);
+      const leaves = [...round.flatMap((piece) => piece.leaves), ...unseenAt(before, places)];
       if (leaves.length === 0) throw tooBigToRemove(path, 'to remove, even in pieces');
       await session.update({
         [join(piecesOf(path), String(copied.length))]: protectJson(JSON.stringify(leaves)).match(/.{1,1000000}/gs),

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import pMap from 'p-map';
 import { hasCode } from './rtdb-errors.ts';
+import { PRIORITY } from './rtdb-export.ts';
 import type { Hold } from './rtdb-hold.ts';
 import { join, OWN } from './rtdb-keys.ts';
 import { fitted } from './rtdb-pieces.ts';
@@ -97,7 +98,11 @@ export async function putBack(
       }
     }
     if (isLeaf || !isNode(value)) return;
-    await pMap(Object.entries(value), ([key, child]) => restore(join(place, key), child), { concurrency: 8 });
+    const children = Object.entries(value).filter(([key]) => !key.startsWith('.'));
+    await pMap(children, ([key, child]) => restore(join(place, key), child), { concurrency: 8 });
+    if (PRIORITY in value && children.length > 0 && present.getPriority() === null && wanted()) {
+      await connection.rest('PUT', join(path, place, PRIORITY), { body: value[PRIORITY] });
+    }
   }
   if (leaves.length > 0) await restore('', fromLeaves(leaves));
 }

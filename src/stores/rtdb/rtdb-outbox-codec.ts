@@ -2,7 +2,8 @@ import type { DataSnapshot } from 'firebase-admin/database';
 import { withJson } from '../../engine/outbox/json-record.ts';
 import type { Codec, Ref, Version } from '../../engine/outbox/outbox-store.ts';
 import { isMarked } from './rtdb-claim.ts';
-import { childrenOf, isNode } from './rtdb-values.ts';
+import { exportOf } from './rtdb-export.ts';
+import { isNode } from './rtdb-values.ts';
 
 /** A record as it was read. */
 export interface Stored {
@@ -28,22 +29,10 @@ export const toJson = (data: unknown): string =>
 const toRaw = (json: string): string => Buffer.from(json).toString('base64');
 const fromRaw = (raw: string): string => Buffer.from(raw, 'base64').toString();
 
-/** The database's export format, if the node has what `val()` drops: a priority, or a child named `__proto__`. */
 function rawOf(snapshot: DataSnapshot): string | undefined {
-  let isNeeded = false;
-  // The SDK's own exportVal() drops that child too.
-  function exported(node: DataSnapshot): unknown {
-    const priority = node.getPriority();
-    isNeeded ||= priority !== null || node.key === '__proto__';
-    if (priority === null && !node.hasChildren()) return node.val();
-    const entries = node.hasChildren()
-      ? childrenOf(node).map((child) => [child.key, exported(child)])
-      : [['.value', node.val()]];
-    return Object.fromEntries(priority === null ? entries : [...entries, ['.priority', priority]]);
-  }
-  const whole = exported(snapshot);
+  const whole = exportOf(snapshot);
   // Of a record that is being removed in pieces, the snapshot has only a part.
-  return isNeeded && !isMarked(whole) ? toRaw(toJson(whole)) : undefined;
+  return whole && !isMarked(whole) ? toRaw(toJson(whole)) : undefined;
 }
 
 export function toVersion({ path, data, snapshot }: Stored): Version {

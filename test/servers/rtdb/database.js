@@ -77,6 +77,9 @@ export class Database {
     const now = this.now();
     let size = 0;
     const nodes = changes.map(([path, json]) => {
+      const above = path.slice(0, -1);
+      const ranked = path.at(-1) === '.priority' && nodeAt(this.root, above);
+      if (ranked instanceof Map) return [above, fromJson({ ...toJson(ranked), '.priority': json }, ranked, now)];
       path.forEach(checkKey);
       const before = nodeAt(this.root, path);
       const after = fromJson(json, before, now);

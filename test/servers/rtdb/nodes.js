@@ -12,7 +12,7 @@ export const nodeAt = (node, path) => path.reduce(childOf, node);
 export const startsWith = (path, start) => start.length <= path.length && start.every((key, at) => key === path[at]);
 
 export function checkKey(key) {
-  if (key === '.priority' || key === '.value') throw unimplemented('a priority on a leaf, or written by itself');
+  if (key === '.priority' || key === '.value') throw unimplemented('a priority on a leaf');
   if (!/^[^.#$/[\]]+$/.test(key) || [...key].some((c) => c < ' ' || c === '\x7f') || Buffer.byteLength(key) > 768) {
     throw new Refusal('invalid', `Invalid key: ${JSON.stringify(key)}`);
   }
