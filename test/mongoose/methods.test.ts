@@ -100,6 +100,12 @@ test('every method of the model is guarded, refused or harmless', async () => {
   const joining = ({ collection }) => mongoose.connection.aggregate([{ $documents: [] }]).unionWith(collection.name);
   await expect(joining(Guarded).exec()).rejects.toThrow('connection.aggregate() cannot');
   expect(() => joining(Guarded).cursor()).toThrow('connection.aggregate() cannot');
+  const view = await mongoose.connection.db.createCollection('view', { viewOn: Guarded.collection.name });
+  const viewed = { collection: { name: view.collectionName } };
+  await expect(joining(viewed).exec()).rejects.toThrow('The view "view" cannot');
+  await expect(joining(viewed).cursor().next()).rejects.toThrow('The view "view" cannot');
+  await expect(joining(viewed).cursor().eachAsync(Boolean)).rejects.toThrow('The view "view" cannot');
   await raw(Plain.collection.name).replaceOne({ _id: DEAD._id }, DEAD, { upsert: true });
   expect(await joining(Plain)).toContainEqual(DEAD);
+  expect(await joining(Plain).cursor().toArray()).toContainEqual(DEAD);
 });

@@ -7,10 +7,9 @@ import type { PolicyConfig } from '../../policy/schema.ts';
 import { validateConfig } from '../../policy/validate.ts';
 import type { Shelf } from '../../shelf.ts';
 import { coreOf } from '../../shelflife.ts';
-import { sourcesOf } from '../../stores/mongodb/guard/pipeline.ts';
-import { refusal } from '../../stores/mongodb/guard/refusal.ts';
 import { dialect } from '../../stores/mongodb/mongodb-dialect.ts';
 import { connectionShelf } from './connection-shelf.ts';
+import { guardConnection } from './guarded-connection.ts';
 import { type AnyModel, kindOf, policiesOfExpires } from './schema-policies.ts';
 import { checkExpires, lengthenIndexes, reportIndexes } from './ttl-index.ts';
 
@@ -76,34 +75,12 @@ export class GuardedCollection {
   }
 
   static #watch(connection: Connection): Map<string, GuardedCollection> {
-    const { aggregate, bulkWrite } = connection as Document;
     const all = new Map<string, GuardedCollection>();
-    // Stages can be added until the pipeline is sent.
-    (connection as Document).aggregate = (...args: unknown[]) => {
-      const query = aggregate.apply(connection, args);
-      const { exec, cursor } = query;
-      const check = (): void => {
-        const sources = sourcesOf(connection.name, query.pipeline());
-        const isCovered = (name: string): boolean => [...all.values()].some((one) => one.#covering(name).length > 0);
-        if (sources.some(isCovered)) throw refusal('connection.aggregate()');
-      };
-      query.exec = async (...rest: unknown[]) => {
-        check();
-        return exec.apply(query, rest);
-      };
-      query.cursor = (...rest: unknown[]) => {
-        check();
-        return cursor.apply(query, rest);
-      };
-      return query;
-    };
-    (connection as Document).bulkWrite = async (operations: Document[], options?: Document) => {
-      const models = operations.map(({ model }) => (typeof model === 'string' ? connection.models[model] : model));
-      if (models.some((model) => model && GuardedCollection.find(model)?.policies.length)) {
-        throw refusal('connection.bulkWrite()');
-      }
-      return bulkWrite.call(connection, operations, options);
-    };
+    guardConnection(connection, {
+      hasCollection: (name) => [...all.values()].some((one) => one.#covering(name).length > 0),
+      hasModel: (model) => Boolean(GuardedCollection.find(model)?.policies.length),
+      cores: () => new Set([...all.values()].map(({ core }) => core)),
+    });
     return all;
   }
 

@@ -6,6 +6,8 @@ import { ShelflifeError } from '../../../policy/error.ts';
 import { sourcesOf } from './pipeline.ts';
 import type { Scope } from './scope.ts';
 
+type Reader = Pick<Scope, 'handle' | 'core'>;
+
 interface Known {
   /** All that a view reads, at any depth. A collection reads nothing. */
   readonly sources: readonly string[];
@@ -26,17 +28,17 @@ async function readSources(db: Db, name: string): Promise<string[] | undefined> 
   return [...direct, ...deeper.flatMap((sources) => sources ?? [])];
 }
 
-async function learn({ handle, core }: Scope, name: string): Promise<readonly string[]> {
+async function learn({ handle, core }: Reader, name: string): Promise<readonly string[]> {
   const sources = await readSources(handle.db, name);
   const known = knownIn.get(core) ?? new Map<string, Known>();
   if (sources) knownIn.set(core, known.set(name, { sources, asked: performance.now() }));
   return sources ?? [];
 }
 
-const hasPolicy = ({ core }: Scope, name: string): boolean => core.covering(name).length > 0;
+const hasPolicy = ({ core }: Reader, name: string): boolean => core.covering(name).length > 0;
 
 /** By what was last seen, which is renewed in the background. */
-function isKnownSafe(scope: Scope, name: string): boolean {
+function isKnownSafe(scope: Reader, name: string): boolean {
   if (hasPolicy(scope, name)) return true;
   const known = knownIn.get(scope.core)?.get(name);
   if (!known || known.sources.some((source) => hasPolicy(scope, source))) return false;
@@ -47,7 +49,7 @@ function isKnownSafe(scope: Scope, name: string): boolean {
   return true;
 }
 
-async function refuseIfView(scope: Scope, name: string): Promise<void> {
+async function refuseIfView(scope: Reader, name: string): Promise<void> {
   const source = (await learn(scope, name)).find((one) => hasPolicy(scope, one));
   if (source === undefined) return;
   throw new ShelflifeError(
@@ -58,7 +60,7 @@ async function refuseIfView(scope: Scope, name: string): Promise<void> {
 }
 
 /** Rejects if the guarded name, or one in the pipeline, is a view on a collection that has a policy. */
-export function checkViews(scope: Scope, pipeline?: unknown): Promise<unknown> | undefined {
+export function checkViews(scope: Reader, pipeline?: unknown): Promise<unknown> | undefined {
   const { handle, core } = scope;
   if (!pipeline && hasPolicy(scope, handle.collectionName)) return undefined;
   if (core.policies().length === 0) return undefined;
