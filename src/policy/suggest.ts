@@ -1,6 +1,10 @@
 import { distance } from 'fastest-levenshtein';
 
-const fold = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, '');
+const fold = (name: string): string =>
+  name
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[\s_-]/g, '');
 
 /**
  * The candidate that `name` is probably a misspelling of. The bound is tight, since someone who takes `createdAt`

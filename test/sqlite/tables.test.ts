@@ -101,6 +101,8 @@ describe('names', () => {
 
   test.each([
     [{ expireAt: 'expiredAt' }, 'NO_FIELD', 'expireAt'],
+    [{ expireAt: 'expireAt.' }, 'NO_FIELD', 'expireAt'],
+    [{ expireAt: 'ｅｘｐｉｒｅＡｔ' }, 'NO_FIELD', 'expireAt'],
     [{ expireAt: 'expireAt', where: { hodl: { $ne: true } } }, 'NO_FIELD', 'hold'],
     [{ expireAt: 'expireAt', collection: 'code' }, 'NO_COLLECTION', 'codes'],
     [{ expireAt: 'expireAt', collection: 'recent' }, 'UNSUPPORTED', 'ordinary table'],

@@ -25,11 +25,11 @@ export const jsonAt = (call: 'json_extract' | 'json_type', columnSql: string, pa
 export function fieldOf(table: TableShape, name: string, alias?: string): Field {
   const [first = '', ...rest] = name.split('.');
   const whole = findColumn(table.columns, name);
-  const column = whole ?? findColumn(table.columns, first);
+  const column = whole ?? (rest.includes('') ? undefined : findColumn(table.columns, first));
   if (!column) {
     const names = table.columns.map((one) => one.name);
     throw new ShelflifeError('NO_FIELD', `No record has the field "${name}": "${table.name}" has no such column.`, {
-      hint: suggestion(first, names, 'columns'),
+      hint: suggestion(rest.includes('') ? name : first, names, 'columns'),
     });
   }
   const columnSql = `${alias === undefined ? '' : `${quote(alias)}.`}${quote(column.name)}`;
