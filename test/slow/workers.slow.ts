@@ -31,11 +31,11 @@ it('twenty workers keep one rate together, and another takes over when one dies'
   await expect.poll(sample, PATIENTLY).toBe(0);
   await place.expectPurged();
 
-  // Each step is booked before it runs, so any stretch of time may also hold the few steps that were in flight.
+  // Any stretch of time may also hold one step, which is a second's worth, and that may run a quarter of a second late.
   const excess = samples.flatMap((from, index) =>
     samples.slice(index + 1).map((to) => from.left - to.left - (rate * (to.heard - from.asked)) / 1000),
   );
-  expect(Math.max(...excess)).toBeLessThanOrEqual(rate / 2);
+  expect(Math.max(...excess)).toBeLessThanOrEqual(rate * 1.25);
 
   const heir = await holderAmong(place, survivors);
   await annotate(`Taken over after ${Date.parse(heir.logs('lease').at(-1).time) - killedAt} ms`);
