@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import type { Core } from '../engine/core.ts';
 import type { EventMap } from '../engine/events.ts';
@@ -22,10 +23,23 @@ export function sendAlerts(core: Core, config: AlertsConfig, settle: number = SE
   const lateAfter = at(['alerts', 'lateAfter'], () => parseDuration(config.lateAfter ?? '5m'));
   const outage = new Outage(core);
   const dispatcher = new Dispatcher(core, createChannels(config), outage, settle);
-  const worker = new Steady(settle, (policy, seen) => dispatcher.report([[policy, seen]]));
   const states = new Map<string, EventMap['state']>();
   const asked = new Map<string, number>();
   let suspicion: NodeJS.Timeout | undefined;
+
+  // A worker that is backing off may not know yet that the database is back, so it gets the time to try once more.
+  const worker = new Steady(settle, async (policy, seen) => {
+    const state = states.get(policy);
+    if (seen.failed && state?.error?.code === 'UNREACHABLE') {
+      if ((await core.store.now().catch(() => undefined)) === undefined) {
+        outage.suspect(seen.failed);
+        return dispatcher.report([]);
+      }
+      await sleep(2 * settle + SECOND, undefined, { ref: false });
+      if (states.get(policy) !== state) return;
+    }
+    return dispatcher.report([[policy, seen]]);
+  });
 
   const onState = (event: EventMap['state']): void => {
     const before = states.get(event.policy);

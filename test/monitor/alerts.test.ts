@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { sendAlerts } from '../../src/monitor/alerts.ts';
 import { ShelflifeError } from '../../src/policy/error.ts';
@@ -9,12 +10,13 @@ import { SESSIONS, setting } from './setting.ts';
 
 const HOUR = 3_600_000;
 const POLICY = SESSIONS.sessions;
+const REFUSED = { all: ['now', 'get', 'list', 'swap', 'earliest'], writes: ['swap'], looks: ['earliest'] };
 
-/** A setting whose shelves alert a local receiver, and whose database can be made to refuse all calls, or writes. */
+/** A setting whose shelves alert a local receiver, and whose database can be made to refuse some kinds of call. */
 async function alerting() {
   const place = await setting();
   const slack = await alertReceiver();
-  const fault = { on: undefined as 'all' | 'writes' | undefined };
+  const fault = { on: undefined as keyof typeof REFUSED | undefined };
   const failures = [];
 
   const faulty = (target) =>
@@ -24,8 +26,7 @@ async function alerting() {
         if (key === 'state') return faulty(member);
         if (key === 'sweeper') return (policy) => faulty(target.sweeper(policy));
         if (typeof member !== 'function') return member;
-        const refuses = () =>
-          fault.on === 'all' ? ['now', 'get', 'list', 'swap', 'earliest'].includes(key) : fault.on && key === 'swap';
+        const refuses = () => REFUSED[fault.on]?.includes(key);
         return (...args) =>
           refuses() ? Promise.reject(new ShelflifeError('UNREACHABLE', 'It is away.')) : member.apply(target, args);
       },
@@ -193,6 +194,32 @@ describe('alerts from workers', () => {
     await expect.poll(slack.heard).toEqual(['firing failed null']);
     fault.on = undefined;
     await expect.poll(slack.heard).toEqual(['firing failed null', 'resolved failed null']);
+  });
+
+  it('say nothing of a failure that is over before the worker tries again', async () => {
+    const { open, slack, fault } = await alerting();
+    const shelf = open();
+    await shelf.start();
+    const states = [];
+    shelf.on('state', ({ state }) => {
+      states.push(state);
+      fault.on = undefined;
+    });
+    await expect.poll(async () => (await shelf.status()).policies[0].lastSuccess).toBeDefined();
+    fault.on = 'all';
+    await expect.poll(() => states.slice(-2)).toEqual(['failed', 'active']);
+    await sleep(1500);
+    await shelf.stopAlerts();
+    expect(slack.heard()).toEqual([]);
+  });
+
+  it('tell of a policy that cannot reach its records while the database answers', async () => {
+    const { open, slack, fault } = await alerting();
+    await open().start();
+    fault.on = 'looks';
+    await expect.poll(slack.heard).toEqual(['firing failed sessions']);
+    fault.on = undefined;
+    await expect.poll(slack.heard).toEqual(['firing failed sessions', 'resolved failed sessions']);
   });
 
   it.each([
