@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SECOND } from '../policy/duration.ts';
 import type { Dialect, FieldPolicy } from '../policy/policy.ts';
-import type { Condition, Scalar } from '../policy/where.ts';
-import { matchesWhere } from '../policy/where.ts';
+import { type Condition, matchesWhere, type Scalar } from '../policy/where.ts';
 import type { NativeTtl } from './inspector.ts';
 import { namesStart } from './time-fields.ts';
 

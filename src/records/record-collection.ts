@@ -102,8 +102,8 @@ export class RecordCollection {
       const next = change(live, now);
       if (next === LEAVE || next === row) return live;
 
-      const owing = row && !live && (await this.#owesEvent(row, now));
-      if (owing) await this.#core.evict(owing, [this.table.nativeId(id)]);
+      const evicting = row && !live && (await this.#evictingPolicy(row, now));
+      if (evicting) await this.#core.evict(evicting, [this.table.nativeId(id)]);
       else if (await this.table.swap(id, row, next)) return live;
     }
     throw new ShelflifeError('BUSY', `A record in "${this.policy.collection}" keeps changing under this write.`, {
@@ -112,7 +112,7 @@ export class RecordCollection {
     });
   }
 
-  async #owesEvent(row: Row, now: number): Promise<FieldPolicy | undefined> {
+  async #evictingPolicy(row: Row, now: number): Promise<FieldPolicy | undefined> {
     for (const policy of this.covering) {
       if (this.deadlineOf(row, [policy]) <= now && (await mustEvict(this.#core, policy))) return policy;
     }

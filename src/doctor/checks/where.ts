@@ -78,15 +78,16 @@ export async function checkWhere(inspector: Inspector, policy: FieldPolicy, samp
   const findings: Finding[] = [];
   for (const condition of policy.where) {
     const slip = otherName(condition, sample.records, testOf) ?? otherType(condition);
+    if (!slip) continue;
     const test = testOf(condition);
     const [lost, kept]: [StoredRecord[], StoredRecord[]] = [[], []];
     for (const record of sample.records) {
-      const meant = await slip?.meant(record);
+      const meant = await slip.meant(record);
       if (meant === false && (await matches(inspector, policy, record))) lost.push(record);
       if (meant === true && !(await test(record))) kept.push(record);
     }
     const hits = lost.length > 0 ? lost : kept;
-    if (!slip || !hits[0]) continue;
+    if (!hits[0]) continue;
     const { text, figures } = tally(hits, sample);
     const { what, fix } = slip.words(hits[0]);
     const message = `In ${text}, ${what}, so the policy "${policy.name}" ${hits === lost ? 'does not spare' : 'never expires'} them.`;

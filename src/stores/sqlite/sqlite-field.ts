@@ -23,13 +23,15 @@ export const jsonAt = (call: 'json_extract' | 'json_type', columnSql: string, pa
 
 /** Finds a field. A column whose own name holds the dots comes first. `alias` qualifies the column in SQL. */
 export function fieldOf(table: TableShape, name: string, alias?: string): Field {
-  const [first = '', ...rest] = name.split('.');
+  const parts = name.split('.');
+  // With an empty key it is no path, but a column's name that has a stray dot.
+  const [first = '', ...rest] = parts.includes('', 1) ? [name] : parts;
   const whole = findColumn(table.columns, name);
-  const column = whole ?? (rest.includes('') ? undefined : findColumn(table.columns, first));
+  const column = whole ?? findColumn(table.columns, first);
   if (!column) {
     const names = table.columns.map((one) => one.name);
     throw new ShelflifeError('NO_FIELD', `No record has the field "${name}": "${table.name}" has no such column.`, {
-      hint: suggestion(rest.includes('') ? name : first, names, 'columns'),
+      hint: suggestion(first, names, 'columns'),
     });
   }
   const columnSql = `${alias === undefined ? '' : `${quote(alias)}.`}${quote(column.name)}`;

@@ -1,5 +1,6 @@
 import type { Core } from '../../engine/core.ts';
 import { ShelflifeError } from '../../policy/error.ts';
+import { isGroup } from '../../policy/options.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import type { SqliteConnection } from './sqlite-connection.ts';
 import { fieldOf } from './sqlite-field.ts';
@@ -20,7 +21,7 @@ export async function makeWay(
   policies: readonly FieldPolicy[],
   key: UniqueKey,
 ): Promise<number> {
-  const values = typeof key === 'object' && key !== null && !Array.isArray(key) ? Object.values(key) : [];
+  const values = isGroup(key) ? Object.values(key) : [];
   if (values.length === 0 || !values.every(isValue)) {
     throw new ShelflifeError('USAGE', 'makeWay() takes the columns of a key, each with its value.', {
       hint: "Write makeWay({ phone: '+15550100' }).",

@@ -149,7 +149,10 @@ class GuardedCommit {
     const expired = new Map<FieldPolicy, Document[]>();
     for (const document of stored.values()) {
       const policy = document && this.#coverage.expiredBy(document, now);
-      if (policy) expired.set(policy, [...(expired.get(policy) ?? []), document]);
+      if (!policy) continue;
+      const documents = expired.get(policy) ?? [];
+      documents.push(document);
+      expired.set(policy, documents);
     }
     this.#clearing.length = 0;
     for (const [policy, documents] of expired) {
