@@ -27,6 +27,12 @@ async function archiving({ keep = undefined, name = 'codes', ...policy } = {}) {
   return { db, dir, clock, shelf, policies, put, expire };
 }
 
+async function fileHandlePrototype(dir) {
+  const handle = await open(dir);
+  await handle.close();
+  return Object.getPrototypeOf(handle);
+}
+
 describe('archive files', () => {
   it('are versioned JSON lines that gzip reads, for the owner only', async () => {
     const { dir, put, shelf, clock } = await archiving();
@@ -93,9 +99,7 @@ describe('archive files', () => {
 
   it('are whole to a restore wherever a kill cuts an append', async () => {
     const { dir, clock, shelf, put } = await archiving();
-    const handle = await open(dir);
-    const prototype = Object.getPrototypeOf(handle);
-    await handle.close();
+    const prototype = await fileHandlePrototype(dir);
     const appended = vi.spyOn(prototype, 'appendFile');
     onTestFinished(() => appended.mockRestore());
     await shelf.start();
@@ -116,10 +120,8 @@ describe('archive files', () => {
   it('are on disk, with their folder, before the outbox lets go', async () => {
     const { db, dir, expire } = await archiving();
     await expire({ a: 1 });
-    const handle = await open(dir);
-    const prototype = Object.getPrototypeOf(handle);
+    const prototype = await fileHandlePrototype(dir);
     const [sync, synced] = [prototype.sync, []];
-    await handle.close();
     const spy = vi.spyOn(prototype, 'sync').mockImplementation(async function () {
       await sync.call(this);
       const entries = db.client.prepare('SELECT count(*) FROM _shelflife_outbox').pluck().get();
@@ -134,9 +136,7 @@ describe('archive files', () => {
 
   it('stop deletion when the disk is full, and lose nothing', async () => {
     const { db, dir, shelf, expire } = await archiving();
-    const handle = await open(dir);
-    const prototype = Object.getPrototypeOf(handle);
-    await handle.close();
+    const prototype = await fileHandlePrototype(dir);
     const spy = vi.spyOn(prototype, 'writeFile').mockImplementation(async function (bytes) {
       await this.write(bytes.subarray(0, 20));
       throw Object.assign(new Error('no space left on device'), { code: 'ENOSPC' });
@@ -155,9 +155,7 @@ describe('archive files', () => {
 
   it('get their name only with their first batch, and what a kill leaves is cleared away', async () => {
     const { dir, clock, shelf, expire } = await archiving();
-    const handle = await open(dir);
-    const prototype = Object.getPrototypeOf(handle);
-    await handle.close();
+    const prototype = await fileHandlePrototype(dir);
     const { writeFile } = prototype;
     let atKill = [];
     vi.spyOn(prototype, 'writeFile').mockImplementationOnce(function (bytes) {
@@ -171,6 +169,8 @@ describe('archive files', () => {
     const stranger = join(dir, 'codes', 'upload.part');
     for (const file of [...atKill, stranger]) writeFileSync(file, 'half');
     expect(await shelf.restore('codes', { into: 'copy' })).toMatchObject({ ok: true, restored: 1 });
+    await shelf.sweep();
+    expect(archiveFiles(dir, 'codes')).toEqual([own, ...atKill, stranger]);
     clock.advance('2h');
     await shelf.sweep();
     expect(archiveFiles(dir, 'codes')).toEqual([own, stranger]);
