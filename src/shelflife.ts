@@ -62,6 +62,7 @@ export function shelflife<const Name extends string>(options: ShelfOptions<Name>
       clock,
       partitionSweeper,
       checkNative: async (...args) => (await import('./doctor/native-check.ts')).checkNative(...args),
+      doubtWhere: async (...args) => (await import('./doctor/checks/where.ts')).doubtWhere(...args),
     },
     compilePolicies(config.policies, store.dialect, baseDir),
   );

@@ -59,8 +59,8 @@ const about = (policy: Policy): Pick<Change, 'collection' | 'policy' | 'fingerpr
 });
 
 /** What a hold has to add to a plan, which gives the count and the index by themselves. */
-function remarkOn({ superseded, message, count, share, children }: Hold): string {
-  if (superseded) return ` ${message}`;
+function remarkOn({ superseded, doubt, message, count, share, children }: Hold): string {
+  if (superseded || doubt) return ` ${message}`;
   const part = share === undefined ? counted(count) : `${Math.round(share * 100)}% of the records`;
   return count === 0
     ? ''
@@ -85,11 +85,7 @@ async function checkField(core: Core, policy: Policy): Promise<Finding[]> {
 /** A hold that spares nothing must be pointed out before the approval too. */
 async function checkConditions(inspector: Inspector, policy: Policy): Promise<readonly Finding[]> {
   if (policy.kind !== 'field' || policy.where.length === 0) return [];
-  const { collection, where } = policy;
-  const fields = where.map(({ field }) => field);
-  return attempt('Its `where`', collection, async () =>
-    checkWhere(inspector, policy, await inspector.sample(collection, fields)),
-  );
+  return attempt('Its `where`', policy.collection, () => checkWhere(inspector, policy));
 }
 
 function policyChanges(policy: Policy, { verdict, previous, index, hold }: Review, removes: number): Change[] {

@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { describePolicy } from '../policy/describe.ts';
 import { formatDuration } from '../policy/duration.ts';
 import { fingerprintOf, formOf, keepsAsLong, type PolicyForm, shortensArchive } from '../policy/form.ts';
 import type { Policy } from '../policy/policy.ts';
 import { isLive } from './lease.ts';
 import type { PolicyEntry } from './ledger.ts';
-import type { Hold } from './report.ts';
+import type { Doubt, Hold } from './report.ts';
 import type { Runtime } from './runtime.ts';
 import type { MissingIndex } from './sweeper.ts';
 import { counted } from './wording.ts';
@@ -68,6 +69,7 @@ export class Approvals {
     for (;;) {
       const [entry, index] = await this.#read(policy);
       const hold = granted ? undefined : (await this.#judge(policy, entry, index, holding)).hold;
+      if (hold?.doubt) await this.#remember(policy, hold.doubt);
       if (hold || (await this.#record(policy, entry, granted))) return hold;
     }
   }
@@ -102,12 +104,27 @@ export class Approvals {
     const superseded = overtaken || (former && (!longer || (await this.hasRival(policy))));
     const bigIndex = index !== undefined && index.records >= HARMLESS_INDEX;
     const prunes = previous !== undefined && shortensArchive(formOf(policy), previous);
-    if (!superseded && !prunes && (longer || (!bigIndex && (await this.#isSmall(policy))))) {
+    const doubt = await this.#doubt(policy, entry);
+    if (!superseded && !prunes && !doubt && (longer || (!bigIndex && (await this.#isSmall(policy))))) {
       return { verdict: 'harmless', previous, index };
     }
     holding?.();
-    const hold = await this.#explain(policy, { superseded, prunes }, bigIndex ? index : undefined);
+    const hold = await this.#explain(policy, { superseded, prunes, doubt }, bigIndex ? index : undefined);
     return { verdict: 'held', previous, index, hold };
+  }
+
+  /** Also for an edit that only adds a hold: if that misses its records, they would go on being deleted. */
+  async #doubt(policy: Policy, { approved, doubted }: PolicyEntry): Promise<Doubt | undefined> {
+    if (policy.kind !== 'field' || policy.where.length === 0) return undefined;
+    if (doubted?.fingerprint === fingerprintOf(policy)) return doubted.doubt;
+    const { target, where } = formOf(policy);
+    const isAccepted = approved?.form.target === target && isDeepStrictEqual(approved.form.where, where);
+    return isAccepted ? undefined : this.#core.doubtWhere(policy);
+  }
+
+  async #remember(policy: Policy, doubt: Doubt): Promise<void> {
+    const doubted = { fingerprint: fingerprintOf(policy), doubt };
+    await this.#core.ledger.updatePolicy(policy.name, (entry) => ({ ...entry, doubted }));
   }
 
   async #isSmall(policy: Policy): Promise<boolean> {
@@ -117,7 +134,7 @@ export class Approvals {
 
   async #explain(
     policy: Policy,
-    { superseded, prunes }: { superseded: boolean; prunes: boolean },
+    { superseded, prunes, doubt }: { superseded: boolean; prunes: boolean; doubt: Doubt | undefined },
     index: MissingIndex | undefined,
   ): Promise<Hold> {
     const [{ count, children }, size] = await Promise.all([
@@ -137,7 +154,8 @@ export class Approvals {
       ? `Another form of this policy has been approved since this one, which ${effects}.`
       : `This new or edited policy ${effects}.`;
     const hint = superseded ? `Deploy the newer config here, unless you mean to go back. ${how}` : how;
-    return { fingerprint, count, children, share, superseded, message, hint };
+    const hold = { fingerprint, count, children, share, superseded, message, hint };
+    return doubt ? { ...hold, doubt, message: `${message} ${doubt.message}`, hint: `${doubt.hint} ${hint}` } : hold;
   }
 
   /** False if another process approved another form after `judged` was read, so that the verdict is stale. */
@@ -153,7 +171,8 @@ export class Approvals {
         const superseded = [...(before ? [before] : []), ...(current.superseded ?? [])]
           .filter((one) => one !== fingerprint)
           .slice(0, REMEMBERED_FORMS);
-        return { ...current, approved: { fingerprint, form: formOf(policy), at }, superseded, owner: undefined };
+        const approved = { fingerprint, form: formOf(policy), at };
+        return { ...current, approved, superseded, doubted: undefined, owner: undefined };
       });
       if (!isApproved(entry, policy)) return false;
       const detail = `${describePolicy(policy)} (${fingerprint}, ${granted ? 'on request' : 'harmless'})`;

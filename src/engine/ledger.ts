@@ -1,6 +1,6 @@
 import { ShelflifeError } from '../policy/error.ts';
 import type { PolicyForm } from '../policy/form.ts';
-import type { PolicyStatus } from './report.ts';
+import type { Doubt, PolicyStatus } from './report.ts';
 import type { State } from './store.ts';
 
 /** All that workers share about one policy. One read of it, before deleting, answers "may I?". */
@@ -8,6 +8,8 @@ export interface PolicyEntry {
   readonly approved?: { readonly fingerprint: string; readonly form: PolicyForm; readonly at: number };
   /** Forms that were approved before, newest first. */
   readonly superseded?: readonly string[];
+  /** Kept until an approval, as it comes from a sample, and the next one might miss those records. */
+  readonly doubted?: { readonly fingerprint: string; readonly doubt: Doubt };
   readonly paused?: boolean;
   /** Some process has called `onExpire` for it. */
   readonly handler?: boolean;

@@ -25,6 +25,12 @@ export interface Stuck {
   readonly hint: string;
 }
 
+/** A sign that a policy would delete records that its `where` is meant to spare, and how to mend that. */
+export interface Doubt {
+  readonly message: string;
+  readonly hint: string;
+}
+
 /** Why a policy waits for approval. */
 export interface Hold {
   /** Pass it to `approve`. It names this form of this policy, and no later edit. */
@@ -36,6 +42,8 @@ export interface Hold {
   readonly share: number | undefined;
   /** Another form of the policy has been approved since this one was. */
   readonly superseded: boolean;
+  /** `message` and `hint` include it. */
+  readonly doubt?: Doubt;
   readonly message: string;
   readonly hint: string;
 }

@@ -15,7 +15,7 @@ import { Ledger, type PolicyEntry } from './ledger.ts';
 import { lookQueue } from './look-queue.ts';
 import { createOutbox, type Outbox } from './outbox/outbox.ts';
 import { PolicyBook } from './policy-book.ts';
-import type { Trouble } from './report.ts';
+import type { Doubt, Trouble } from './report.ts';
 import type { Store } from './store.ts';
 import type { Remover, StepResult, Sweeper } from './sweeper.ts';
 import { Tally } from './tally.ts';
@@ -26,9 +26,10 @@ export interface RuntimeParts {
   readonly store: Store;
   readonly baseDir: string;
   readonly clock: Clock | undefined;
-  // These two are built on the engine, which therefore cannot import them.
+  // These are built on the engine, which therefore cannot import them.
   partitionSweeper(core: Core, policy: PartitionPolicy): Sweeper;
   checkNative(core: Core, policy: Policy, options: { readOnly: boolean }): Promise<Trouble | undefined>;
+  doubtWhere(core: Core, policy: FieldPolicy): Promise<Doubt | undefined>;
 }
 
 /** What is kept for one form of one policy, for as long as the policy is in use. */
@@ -141,6 +142,10 @@ export class Runtime implements Core {
 
   checkNative(policy: Policy, readOnly: boolean): Promise<Trouble | undefined> {
     return this.#parts.checkNative(this, policy, { readOnly });
+  }
+
+  doubtWhere(policy: FieldPolicy): Promise<Doubt | undefined> {
+    return this.#parts.doubtWhere(this, policy);
   }
 
   async wouldRemove(policy: Policy, cap: number): Promise<{ count: number; children: number }> {

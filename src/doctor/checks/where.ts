@@ -1,7 +1,9 @@
+import type { Core } from '../../engine/core.ts';
+import type { Doubt } from '../../engine/report.ts';
 import { valueAt } from '../../policy/field-path.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { nearest } from '../../policy/suggest.ts';
-import type { Condition, Scalar } from '../../policy/where.ts';
+import { type Condition, matchesWhere, type Scalar } from '../../policy/where.ts';
 import type { Finding } from '../finding.ts';
 import type { Inspector, Sample, StoredRecord } from '../inspector.ts';
 import { matches } from '../matches.ts';
@@ -13,6 +15,12 @@ interface Slip {
   /** Whether the record would match then. Undefined where that makes no difference. */
   meant(record: StoredRecord): boolean | undefined | Promise<boolean>;
   words(record: StoredRecord): { what: string; fix: string };
+}
+
+interface Mismatch {
+  readonly finding: Finding;
+  /** The records are deleted by it, and not only kept. */
+  readonly loses: boolean;
 }
 
 /** Gives the store's own test of one condition. */
@@ -69,13 +77,12 @@ function otherName(condition: Condition, records: readonly StoredRecord[], testO
   };
 }
 
-/** Records that a condition seems meant to spare, or to pick, and does not. */
-export async function checkWhere(inspector: Inspector, policy: FieldPolicy, sample: Sample): Promise<Finding[]> {
+async function findMismatches(inspector: Inspector, policy: FieldPolicy, sample: Sample): Promise<Mismatch[]> {
   const testOf: TestOf = (condition) => {
     const alone = { ...policy, where: [condition] };
     return (record) => matches(inspector, alone, record);
   };
-  const findings: Finding[] = [];
+  const found: Mismatch[] = [];
   for (const condition of policy.where) {
     const slip = otherName(condition, sample.records, testOf) ?? otherType(condition);
     if (!slip) continue;
@@ -92,7 +99,33 @@ export async function checkWhere(inspector: Inspector, policy: FieldPolicy, samp
     const { what, fix } = slip.words(hits[0]);
     const message = `In ${text}, ${what}, so the policy "${policy.name}" ${hits === lost ? 'does not spare' : 'never expires'} them.`;
     const about = { collection: policy.collection, policy: policy.name };
-    findings.push({ code: 'where-mismatch', severity: 'warning', ...about, message, fix, ...figures });
+    const finding: Finding = { code: 'where-mismatch', severity: 'warning', ...about, message, fix, ...figures };
+    found.push({ finding, loses: hits === lost });
   }
-  return findings;
+  return found;
+}
+
+const sampleFor = (inspector: Inspector, { collection, where }: FieldPolicy): Promise<Sample> =>
+  inspector.sample(
+    collection,
+    where.map(({ field }) => field),
+  );
+
+/** Records that a condition seems meant to spare, or to pick, and does not. */
+export async function checkWhere(inspector: Inspector, policy: FieldPolicy, sample?: Sample): Promise<Finding[]> {
+  const found = await findMismatches(inspector, policy, sample ?? (await sampleFor(inspector, policy)));
+  return found.map(({ finding }) => finding);
+}
+
+/** A slip in any other condition makes it match nothing, which loses nothing. */
+const matchesByDefault = (condition: Condition): boolean =>
+  condition.operator === '$nin' || matchesWhere([condition], {});
+
+/** For the brake: the first sign that the policy would delete records that its `where` is meant to spare. */
+export async function doubtWhere(core: Core, policy: FieldPolicy): Promise<Doubt | undefined> {
+  if (!policy.where.some(matchesByDefault)) return undefined;
+  const inspector = await core.store.inspector();
+  const found = await findMismatches(inspector, policy, await sampleFor(inspector, policy));
+  const finding = found.find(({ loses }) => loses)?.finding;
+  return finding && { message: finding.message, hint: finding.fix };
 }
