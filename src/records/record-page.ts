@@ -1,7 +1,7 @@
 import type { DatabaseClock } from '../engine/clock.ts';
+import { BATCH_ROWS } from '../engine/gather.ts';
 import { ShelflifeError } from '../policy/error.ts';
 import { checkedOptions, READ_LATER } from '../policy/options.ts';
-import { BATCH_ROWS } from './gathered-table.ts';
 import type { RecordCollection } from './record-collection.ts';
 import { checkId, fromJson } from './record-input.ts';
 import type { Row } from './record-table.ts';

@@ -1,8 +1,9 @@
 import pMap from 'p-map';
 import type { Core } from '../engine/core.ts';
+import { batches } from '../engine/gather.ts';
 import { checkedOptions, FLAG, READ_LATER } from '../policy/options.ts';
 import type { Policy } from '../policy/policy.ts';
-import { batches, distinct } from './gathered-table.ts';
+import { distinct } from './gathered-table.ts';
 import { type Change, LEAVE, RecordCollection } from './record-collection.ts';
 import { checkId, fromJson, toIds, toList, toRow } from './record-input.ts';
 import { type Stamper, stamperOf } from './record-lifetime.ts';

@@ -1,5 +1,6 @@
-import { Decimal128, Double, Long, ObjectId } from 'mongodb';
+import { Decimal128, Double, Long, ObjectId, Timestamp } from 'mongodb';
 import { describe, expect, test } from 'vitest';
+import { shelflife } from '../../src/index.ts';
 import { at, drain, NOW, open, times } from './support.ts';
 
 const largest = (steps) => Math.max(...steps.map((step) => step.removed));
@@ -68,6 +69,54 @@ test('a probe reads few keys of a large collection', async () => {
     const plan = await items.aggregate(pipeline, { hint }).explain('executionStats');
     expect((plan.stages?.[0].$cursor ?? plan).executionStats.totalKeysExamined).toBeLessThan(20);
   }
+});
+
+describe('a probe of an index that holds only dates', () => {
+  test.each([
+    ['plain', { t: 1 }, {}],
+    ['descending', { t: -1 }, {}],
+    ['compound', { t: 1, level: 1 }, {}],
+    ['collated', { t: 1 }, { collation: { locale: 'de' } }],
+  ])('reads none of them, if it is %s', async (_, key, options) => {
+    const { db, items, sweeper } = await open(undefined, { monitorCommands: true });
+    await items.insertMany(times(300, (n) => ({ t: at(n), level: 'debug' })));
+    await items.createIndex(key, options);
+    const reads = [];
+    db.client.on('commandStarted', ({ command }) => (command.find || command.aggregate) && reads.push(command));
+    expect(await sweeper({ expireAt: 't' }).probe()).toEqual({ suspects: [] });
+    expect(reads).toHaveLength(1);
+    const plan = await items.find(reads[0].filter, { hint: reads[0].hint }).explain('executionStats');
+    expect(plan.executionStats.totalKeysExamined).toBeLessThan(5);
+  });
+
+  test('sees each kind of value that joins them', async () => {
+    const { items, sweeper } = await open();
+    await items.insertOne({ t: at(0) });
+    const policy = sweeper({ expireAt: 't' });
+    await policy.prepare();
+    const values = [undefined, null, NOW, 'soon', {}, true, new ObjectId(), new Timestamp({ t: 1, i: 1 }), [], ['x']];
+    for (const t of values) {
+      await items.replaceOne({ _id: 'odd' }, t === undefined ? {} : { t }, { upsert: true });
+      expect((await policy.probe()).suspects, String(t)).toMatchObject([{ count: 1, ids: ['odd'] }]);
+    }
+  });
+});
+
+test('a sweep of many policies sends few commands for each', async () => {
+  const { db, store } = await open(undefined, { monitorCommands: true });
+  const names = times(8, (n) => `c${n}`);
+  for (const name of names) await db.collection(name).insertOne({ t: at(0) });
+  const policies = Object.fromEntries(names.map((name) => [name, { expireAt: 't' }]));
+  const sweep = async () => {
+    const shelf = shelflife({ store, policies, clock: { now: () => NOW - 1 } });
+    expect((await shelf.sweep().finally(() => shelf.close())).ok).toBe(true);
+  };
+  await sweep();
+  const sent = [];
+  db.client.on('commandStarted', ({ command }) => sent.push(Object.values(command.explain ?? command)[0]));
+  await sweep();
+  expect(sent.filter((name) => names.includes(name))).toHaveLength(6 * names.length);
+  expect(sent.filter((name) => name === '_shelflife').length).toBeLessThan(3 * names.length);
 });
 
 test('an array that arrives after the index was looked at still goes in bounded steps', async () => {

@@ -1,6 +1,6 @@
 import type session from 'express-session';
+import { batches } from '../../engine/gather.ts';
 import { ShelflifeError } from '../../policy/error.ts';
-import { batches } from '../../records/gathered-table.ts';
 import type { Records } from '../../records/records.ts';
 import { loadPackage } from '../../stores/load-package.ts';
 

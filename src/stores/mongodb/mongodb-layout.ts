@@ -1,3 +1,4 @@
+import type { IndexDescriptionInfo } from 'mongodb';
 import { ShelflifeError } from '../../policy/error.ts';
 import type { FieldPolicy } from '../../policy/policy.ts';
 import { nearest } from '../../policy/suggest.ts';
@@ -41,20 +42,22 @@ async function noCollection(connection: MongodbConnection, name: string): Promis
   });
 }
 
+/** Whether these are the indexes of a collection that is no view, no time series and not clustered. */
+export const isOrdinary = (indexes: readonly IndexDescriptionInfo[]): boolean =>
+  indexes.some(({ name, clustered }) => name === '_id_' && !clustered);
+
 /** Read-only. Throws if the policy cannot work on its collection. */
 export async function readLayout(connection: MongodbConnection, policy: FieldPolicy): Promise<Layout> {
   const name = policy.collection;
-  const [[info], indexes] = await Promise.all([
-    listCollections(connection, name),
-    connection
-      .on(name, (collection) => collection.indexes())
-      .catch(onCode(CODES.view, []))
-      .catch(onCode(CODES.noNamespace, undefined)),
-  ]);
+  const indexes = await connection
+    .on(name, (collection) => collection.indexes())
+    .catch(onCode(CODES.view, []))
+    .catch(onCode(CODES.noNamespace, undefined));
   const refuse = (message: string, hint: string): never => {
     throw new ShelflifeError('UNSUPPORTED', `"${name}" ${message}.`, { hint });
   };
   if (!indexes) return noCollection(connection, name);
+  const [info] = isOrdinary(indexes) ? [] : await listCollections(connection, name);
   if (info?.type === 'view') refuse('is a view, from which nothing can be deleted', 'Name the collection behind it.');
   if (info?.type === 'timeseries') {
     if (!policy.native) {

@@ -10,6 +10,7 @@ import type { MongodbConnection } from './mongodb-connection.ts';
 import { CODES, onCode, serverCode } from './mongodb-errors.ts';
 import { allOf, SIMPLE } from './mongodb-filter.ts';
 import { chooseIndex, fitsPartialIndex, testsOf } from './mongodb-index.ts';
+import { isOrdinary } from './mongodb-layout.ts';
 
 const LONGEST = 2_147_483_647 * SECOND;
 /** The name of the TTL that a time-series or clustered collection has as an option, and not as an index. */
@@ -26,13 +27,13 @@ export const indexesOf = (connection: MongodbConnection, name: string): Promise<
     .catch(onCode(CODES.view, []))
     .catch(onCode(CODES.noNamespace, []));
 
-async function readCatalog(connection: MongodbConnection, name: string): Promise<Catalog> {
-  const [indexes, [info]] = await Promise.all([
-    indexesOf(connection, name),
-    connection
-      .call(() => connection.db.listCollections({ name }, { nameOnly: false }).toArray())
-      .catch(onCode(CODES.unauthorized, [])),
-  ]);
+/** With `rulesOnly`, it leaves out the options of an ordinary collection, as they can hold no TTL. */
+async function readCatalog(connection: MongodbConnection, name: string, rulesOnly = false): Promise<Catalog> {
+  const indexes = await indexesOf(connection, name);
+  if (rulesOnly && isOrdinary(indexes)) return { indexes, options: {} };
+  const [info] = await connection
+    .call(() => connection.db.listCollections({ name }, { nameOnly: false }).toArray())
+    .catch(onCode(CODES.unauthorized, []));
   return { indexes: indexes.filter((index) => !index.clustered), options: info?.options ?? {} };
 }
 
@@ -182,7 +183,7 @@ export function mongodbNative(connection: MongodbConnection): NativeTtls {
     // The monitor wakes once a minute, and shares its time among all TTL indexes.
     patience: 10 * MINUTE,
     editor: editor(connection),
-    list: async (collection) => rulesOf(collection, await readCatalog(connection, collection)),
+    list: async (collection) => rulesOf(collection, await readCatalog(connection, collection, true)),
     refuse: async (policy) => refusalOf(policy, await readCatalog(connection, policy.collection)),
     async describe(policy) {
       const catalog = await readCatalog(connection, policy.collection);

@@ -14,6 +14,7 @@ const BOUND = 1000;
 const SMALL = 20_000;
 const EXAMPLES = 3;
 
+const FIRST_DATE = new Date(-8.64e15);
 const ABSENT = { $eq: null };
 /** Each is one stretch of an index. A key that names a format holds the values that look right for it. */
 const STRETCHES: Record<string, Document> = {
@@ -69,8 +70,19 @@ function fieldNames(record: Document, above = ''): string[] {
   );
 }
 
+/** The usual case, in one query that is far quicker to plan than `STRETCHES`: the index holds dates and nothing else. */
+async function hasOnlyDates(target: Target): Promise<boolean> {
+  const { field, arrays, where } = target.policy;
+  const { index } = await target.layout();
+  // In an index on arrays, the query could walk over any number of records that hold a date beside something else.
+  if (!arrays || where.length > 0 || !index || index.sparse || (await target.isMultikey())) return false;
+  const other = { [field]: { $not: { $gte: FIRST_DATE } } };
+  return (await target.find(other, { projection: { _id: 1 }, limit: 1 })).length === 0;
+}
+
 /** Looks for records that cannot expire. Every query stops at a bound, whatever the size of the collection. */
 export async function probe(target: Target): Promise<Probe> {
+  if (await hasOnlyDates(target)) return { suspects: [] };
   const { policy } = target;
   const { field } = policy;
   const { index } = await target.layout();

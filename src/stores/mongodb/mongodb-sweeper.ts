@@ -101,8 +101,10 @@ export function mongodbSweeper(target: Target): Sweeper {
       return wanted && { description: describeIndex(wanted, policy.collection), records: await size() };
     },
 
-    async prepare() {
-      const { index, wanted } = await target.layout(true);
+    async prepare({ sweeping = false } = {}) {
+      // A pass that misses its index has the layout read again, so `check`'s reading is good enough before one.
+      const known = sweeping ? await target.layout() : undefined;
+      const { index, wanted } = known && !known.wanted ? known : await target.layout(true);
       if (!wanted) return;
       try {
         await createIndex(connection, policy.collection, wanted);
