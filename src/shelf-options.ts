@@ -18,6 +18,7 @@ const EVENTS = Object.keys({
   behind: true,
   stuck: true,
   failure: true,
+  retried: true,
   swept: true,
 } satisfies Record<keyof EventMap, true>);
 

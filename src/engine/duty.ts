@@ -113,6 +113,7 @@ export class Duty {
             reported = trouble.message;
             this.#core.fail(this.policy.name, error);
           }
+          if (this.state === 'failed') this.#core.events.emit('retried', { policy: this.policy.name, error });
           this.#enter(trouble.code === 'OUTBOX_FULL' ? 'blocked' : 'failed', trouble);
         }
         // The collection or its index may be what has gone.

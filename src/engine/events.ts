@@ -22,6 +22,8 @@ export interface EventMap<Name extends string = string> {
   stuck: { policy: Name; stuck: readonly Stuck[] };
   /** Something failed. With `retrying`, it is tried again at once; a worker goes on trying in any case. */
   failure: { policy: Name | undefined; error: ShelflifeError; retrying: boolean };
+  /** A worker's policy that had failed has tried again, and failed again. */
+  retried: { policy: Name; error: ShelflifeError };
   /** A sweep has ended. */
   swept: SweepReport;
 }

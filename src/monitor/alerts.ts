@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import type { Core } from '../engine/core.ts';
 import type { EventMap } from '../engine/events.ts';
@@ -11,6 +10,7 @@ import { Dispatcher } from './alerting/dispatcher.ts';
 import { askIfLate, fromLateness, fromState, fromStuck, fromSweep } from './alerting/observe.ts';
 import { Outage } from './alerting/outage.ts';
 import { Steady } from './alerting/steady.ts';
+import { Unreachable } from './alerting/unreachable.ts';
 import { overhear } from './monitored.ts';
 
 /** How long a worker's failure, lateness or recovery must last to be news: a new primary takes a few seconds. */
@@ -27,24 +27,18 @@ export function sendAlerts(core: Core, config: AlertsConfig, settle: number = SE
   const asked = new Map<string, number>();
   let suspicion: NodeJS.Timeout | undefined;
 
-  // A worker that is backing off may not know yet that the database is back, so it gets the time to try once more.
-  const worker = new Steady(settle, async (policy, seen) => {
-    const state = states.get(policy);
-    if (seen.failed && state?.error?.code === 'UNREACHABLE') {
-      if ((await core.store.now().catch(() => undefined)) === undefined) {
-        outage.suspect(seen.failed);
-        return dispatcher.report([]);
-      }
-      await sleep(2 * settle + SECOND, undefined, { ref: false });
-      if (states.get(policy) !== state) return;
-    }
-    return dispatcher.report([[policy, seen]]);
-  });
+  const unreachable = new Unreachable(core, outage, dispatcher);
+  const worker = new Steady(settle, (policy, seen) =>
+    seen.failed && states.get(policy)?.error?.code === 'UNREACHABLE'
+      ? unreachable.suspect(policy, seen.failed)
+      : dispatcher.report([[policy, seen]]),
+  );
 
   const onState = (event: EventMap['state']): void => {
     const before = states.get(event.policy);
     states.set(event.policy, event);
     outage.noteState(event);
+    if (event.error?.message !== before?.error?.message) unreachable.forget(event.policy);
     worker.see(event.policy, fromState(event, before));
   };
 
@@ -90,6 +84,9 @@ export function sendAlerts(core: Core, config: AlertsConfig, settle: number = SE
     on('pulse', onPulse),
     on('lease', onLease),
     on('failure', onFailure),
+    on('retried', ({ policy }) => unreachable.retried(policy)),
+    // The courier tries again by itself, while its policy stays active.
+    on('failure', ({ policy, error }) => policy && error.code === 'UNREACHABLE' && unreachable.retried(policy)),
     on('stuck', ({ policy, stuck }) => worker.see(policy, fromStuck(stuck))),
     on('swept', ({ dryRun, policies }) => dryRun || core.track(reportSweep(policies))),
   ];

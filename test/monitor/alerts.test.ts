@@ -222,6 +222,19 @@ describe('alerts from workers', () => {
     await expect.poll(slack.heard).toEqual(['firing failed sessions', 'resolved failed sessions']);
   });
 
+  it('tell of a policy that still cannot reach its records when an outage has ended', async () => {
+    const { open, slack, fault } = await alerting();
+    const shelf = open();
+    await shelf.start();
+    await expect.poll(async () => (await shelf.status()).policies[0].lastSuccess).toBeDefined();
+    fault.on = 'all';
+    await expect.poll(slack.heard).toEqual(['firing failed null']);
+    fault.on = 'looks';
+    await expect
+      .poll(() => slack.heard().toSorted())
+      .toEqual(['firing failed null', 'firing failed sessions', 'resolved failed null']);
+  });
+
   it.each([
     ['paused', []],
     ['held', ['firing held sessions']],
