@@ -5,7 +5,7 @@ import { fingerprintOf, formOf, keepsAsLong, type PolicyForm, shortensArchive } 
 import type { Policy } from '../policy/policy.ts';
 import { isLive } from './lease.ts';
 import type { PolicyEntry } from './ledger.ts';
-import type { Doubt, Hold } from './report.ts';
+import type { Doubt, HistoryEntry, Hold } from './report.ts';
 import type { Runtime } from './runtime.ts';
 import type { MissingIndex } from './sweeper.ts';
 import { counted } from './wording.ts';
@@ -176,10 +176,18 @@ export class Approvals {
       });
       if (!isApproved(entry, policy)) return false;
       const detail = `${describePolicy(policy)} (${fingerprint}, ${granted ? 'on request' : 'harmless'})`;
-      if (written) await this.#core.history.add({ at, policy: policy.name, what: 'approved', detail });
+      if (written) this.#note({ at, policy: policy.name, what: 'approved', detail });
     }
     this.#seen.set(fingerprint, fingerprint);
     this.#edits.delete(fingerprint);
     return true;
+  }
+
+  /** In the background: all policies share the history, and hundreds of new ones would queue for it. */
+  #note(entry: HistoryEntry): void {
+    const core = this.#core;
+    core.track(
+      core.history.add(entry).catch((error: unknown) => core.closing.aborted || core.fail(entry.policy, error)),
+    );
   }
 }

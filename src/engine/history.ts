@@ -35,7 +35,7 @@ export class History {
   }
 
   expire(now: number): Promise<void> {
-    return this.#write([], now);
+    return this.#inTurn(() => this.#write([], now));
   }
 
   async #write(added: readonly HistoryEntry[], now: number): Promise<void> {

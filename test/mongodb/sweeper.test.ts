@@ -112,6 +112,7 @@ test('a sweep of many policies sends few commands for each', async () => {
     expect((await shelf.sweep().finally(() => shelf.close())).ok).toBe(true);
   };
   await sweep();
+  expect(JSON.parse(await store.state.get('history')).data).toHaveLength(names.length);
   const sent = [];
   db.client.on('commandStarted', ({ command }) => sent.push(Object.values(command.explain ?? command)[0]));
   await sweep();

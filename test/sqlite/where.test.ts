@@ -25,7 +25,7 @@ async function survivors(type, cells, where) {
   const stored = db.prepare('SELECT value FROM t').pluck().all();
   const shelf = shelflife({ store: sqlite(db), policies: { t: { expireAt: 'at', where } }, clock: manualClock(NOW) });
   const select = (from) => db.prepare(`SELECT n FROM ${from} ORDER BY n`).pluck().all();
-  const { error } = (await shelf.sweep()).policies[0];
+  const { error } = (await shelf.sweep({ approve: true })).policies[0];
   const shown = error ? select('t') : select(await shelf.guard('t').view());
   await shelf.close();
   expect(select('t')).toEqual(shown);
