@@ -79,7 +79,7 @@ describe('TTL indexes, with no config', () => {
   });
 
   it('finds one date from 1970 among thousands, and marks estimates as such', async () => {
-    const records = times(2400, (n) => ({ expireAt: n % 2 ? ahead(DAY) : 'soon' }));
+    const records = times(2400, (n) => ({ expireAt: n % 4 ? 'soon' : ahead(DAY) }));
     const db = await withLogs([...records, { _id: 'odd', expireAt: new Date(Date.now() / 1000) }], ttl('expireAt', 0));
     const found = await findings(db.shelf());
     expect(found.find(({ code }) => code === 'wrong-unit')).toMatchObject({ ids: ['odd'] });
