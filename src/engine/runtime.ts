@@ -7,6 +7,7 @@ import type { FieldPolicy, PartitionPolicy, Policy } from '../policy/policy.ts';
 import type { PolicyConfig } from '../policy/schema.ts';
 import { validateConfig } from '../policy/validate.ts';
 import { Approvals, type Review } from './approval.ts';
+import { checkUpQueue } from './check-up-queue.ts';
 import { type Clock, DatabaseClock } from './clock.ts';
 import type { Core } from './core.ts';
 import { Events } from './events.ts';
@@ -54,10 +55,10 @@ export class Runtime implements Core {
   readonly history: History;
   readonly approvals: Approvals;
   readonly outbox: Outbox;
-  /** Steps queue here, first come first served, and a worker's check-ups here. */
+  /** Steps queue here, first come first served. */
   readonly slots: LimitFunction;
-  readonly checkUps = pLimit(2);
-  readonly idleLooks = lookQueue();
+  readonly checkUps = checkUpQueue();
+  readonly idleLooks = lookQueue(() => this.slots.activeCount > this.slots.concurrency / 2);
   readonly closing: AbortSignal;
 
   readonly #parts: RuntimeParts;

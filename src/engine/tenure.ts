@@ -62,7 +62,7 @@ export class Tenure {
     if (core.feeds(policy, entry)) this.#courier ??= core.outbox.courier(policy);
     if (performance.now() < this.#nextCheckUp) return;
     this.#nextCheckUp = Number.POSITIVE_INFINITY;
-    void core.checkUps(() => this.#checkUp());
+    void core.checkUps(() => this.#checkUp(), this.#signal);
   }
 
   pulse(now: number, shut: boolean): void {
