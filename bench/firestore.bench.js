@@ -7,6 +7,7 @@ import { firestore } from 'shelflife/firestore';
 import { PRIVILEGED, startFirestore } from '../test/servers/firestore/server.js';
 import { withWorker } from './support/command.js';
 import { inTurns, quantile } from './support/measure.js';
+import { onSchedule } from './support/traffic.js';
 
 const DAY = 86_400_000;
 
@@ -52,11 +53,9 @@ async function traffic({ add, database }, perSecond, seconds) {
   };
   database.listeners.add(note);
   database.takeUsage();
-  const started = Date.now();
-  for (let batch = 0; batch < seconds * 10; batch++) {
-    await sleep(Math.max(0, started + batch * 100 - Date.now()));
-    await add(perSecond / 10, () => ({ at: new Date(Date.now() + 1000 + Math.random() * 500) }));
-  }
+  await onSchedule(seconds * 10, 100, () =>
+    add(perSecond / 10, () => ({ at: new Date(Date.now() + 1000 + Math.random() * 500) })),
+  );
   while (lateness.length < deadlines.size) await sleep(50);
   database.listeners.delete(note);
   if (Math.min(...lateness) < 0) throw new Error('A document went early.');

@@ -9,6 +9,7 @@ import { shelflife } from 'shelflife';
 import { startReplicaSet, startStandalone, withDatabase } from '../test/support/mongod.js';
 import { node } from './support/command.js';
 import { inTempDir, isWanted, quantile, scaled } from './support/measure.js';
+import { onSchedule } from './support/traffic.js';
 
 const PURGE = fileURLToPath(new URL('./support/purge.js', import.meta.url));
 const DAY = 86_400_000;
@@ -30,11 +31,8 @@ async function latency(store, write) {
   await write([Date.now()]);
   while (late.size === 0) await sleep(50);
   late.clear();
-  const [started, batches] = [Date.now(), 100];
-  for (let batch = 0; batch < batches; batch++) {
-    await sleep(Math.max(0, started + batch * 50 - Date.now()));
-    await write(Array.from({ length: 5 }, (_, n) => Date.now() + 1150 + n * 10));
-  }
+  const batches = 100;
+  await onSchedule(batches, 50, () => write(Array.from({ length: 5 }, (_, n) => Date.now() + 1150 + n * 10)));
   while (late.size < batches * 5) await sleep(50);
   await shelf.close();
   return quantile([...late.values()], 0.99);

@@ -10,22 +10,15 @@ export const BACK_DATED = -60_000;
 export async function traffic({ write, gone }, lifetime, seconds = 10) {
   const due = new Map();
   const started = Date.now();
-  const send = async (records, batch) => {
-    await write(records, batch);
-    // A record that was written already expired is late from when it was written.
-    for (const { id, at } of records) due.set(id, { at, from: Math.max(at, Date.now()) });
-  };
-  // No write waits for the one before it, or whatever slows the server would earn itself less traffic.
-  const sent = [];
-  for (let batch = 0; batch < seconds * 20; batch++) {
-    await sleep(Math.max(0, started + batch * 50 - Date.now()));
+  await onSchedule(seconds * 20, 50, async (batch) => {
     const records = Array.from({ length: 5 }, (_, n) => ({
       id: `${started}-${batch}-${n}`,
       at: Date.now() + lifetime + n * 10,
     }));
-    sent.push(send(records, batch));
-  }
-  await Promise.all(sent);
+    await write(records, batch);
+    // A record that was written already expired is late from when it was written.
+    for (const { id, at } of records) due.set(id, { at, from: Math.max(at, Date.now()) });
+  });
   let times = new Map();
   while (![...due.keys()].every((id) => times.has(id))) times = await sleep(2000).then(() => gone(started));
   if ([...due].some(([id, { at }]) => times.get(id) < at)) throw new Error('A record went early.');
@@ -68,4 +61,9 @@ export async function mongodbCollections(db, names, index = {}) {
         .collection(names[turn % names.length])
         .insertMany(records.map(({ id, at }) => ({ _id: id, at: new Date(at) }))),
   };
+}
+
+/** Starts a write every `gap` ms. None waits for the one before it, or a slow server would earn itself less traffic. */
+export async function onSchedule(count, gap, write) {
+  await Promise.all(Array.from({ length: count }, (_, n) => sleep(n * gap, n).then(write)));
 }
