@@ -8,6 +8,7 @@ import { afterEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { rtdb } from '../../src/stores/rtdb/index.ts';
 import { parseAddress } from '../../src/stores/rtdb/rtdb-address.ts';
 import { HandshakeClock } from '../../src/stores/rtdb/rtdb-clock.ts';
+import { RtdbConnection } from '../../src/stores/rtdb/rtdb-connection.ts';
 import { atRequest, FUTURE, HOUR, PAST, setting } from './setting.ts';
 
 const POLICIES = { codes: { expireAt: 'at', ttl: '5m' } };
@@ -126,6 +127,33 @@ describe('a connection', () => {
     await expect.poll(() => keys('codes')).toEqual(['live']);
     await expect.poll(() => events).toEqual(handled ? [PAST, PAST, PAST, PAST + 1].map(odd) : []);
     expect([db.get('codes/live'), failures]).toEqual([odd(FUTURE), []]);
+  });
+
+  it('does not let the answer to a read undo a later change that comes in the same packet', async () => {
+    const { db, server } = await setting(POLICIES, { data: { codes: { a: 1 } } });
+    const connection = new RtdbConnection(new URL(server.url), {});
+    onTestFinished(() => connection.close());
+    const heard = [];
+    const hear = (snapshot) => heard.push(snapshot.val());
+    await (await connection.session()).listen('codes', (codes) => codes.orderByKey().startAt('a'), hear, vi.fn());
+    // The server shares this thread, so the client reads nothing until the server has sent both.
+    atRequest(
+      db,
+      ({ kind }) => kind === 'read',
+      () => void setImmediate(() => db.set('codes/b', 2)),
+    );
+    expect((await connection.get('codes/b')).val()).toBe(null);
+    db.set('codes/c', 3);
+    await expect.poll(() => heard).toEqual([{ a: 1 }, { a: 1, b: 2 }, { a: 1, b: 2, c: 3 }]);
+  });
+
+  it('reads a watched entry from the database, as a process that wakes has not heard its listener yet', async () => {
+    const { db, store } = await setting(POLICIES);
+    await store.state.swap('live:a', undefined, 'before');
+    await new Promise((heard, failed) => store.state.watch('live:', heard, failed));
+    const [key] = Object.keys(db.get('_shelflife/state'));
+    db.set(`_shelflife/state/${key}/text`, 'after');
+    expect(await store.state.get('live:a')).toBe('after');
   });
 
   it('keeps every emoji of a long value', async () => {

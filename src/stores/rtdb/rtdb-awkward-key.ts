@@ -1,15 +1,8 @@
 // The SDK walks each node that it receives with `if (node.hasOwnProperty(key)) visit(node[key])`. A child of that name
 // therefore makes it throw, in its socket's handler, which ends the process. Any client that may write can make one.
-import type { Database } from 'firebase-admin/database';
 import { isNode } from './rtdb-values.ts';
 
 const KEY = 'hasOwnProperty';
-
-interface Insides {
-  readonly _delegate: {
-    readonly _repo: { readonly persistentConnection_: { onDataMessage_(message: unknown): void } };
-  };
-}
 
 /** Has the key give the method, except for the one read that follows the method's answer about that very key. */
 function disguise(node: Record<string, unknown>): void {
@@ -34,17 +27,12 @@ function disguiseAll(value: unknown): void {
   if (Object.hasOwn(value, KEY)) disguise(value);
 }
 
-/** Lets an instance of shelflife's own read such nodes. Call it before the instance has connected. */
-export function admitAwkwardKey(database: Database): void {
-  const connection = (database as unknown as Insides)._delegate._repo.persistentConnection_;
-  const receive = connection.onDataMessage_.bind(connection);
-  connection.onDataMessage_ = (message) => {
-    const { a: action, b: body } = message as { a?: string; b?: { d?: unknown } };
-    // The SDK copies the top of a merge before it walks it. But its keys are paths, which may start with a slash.
-    if (action === 'm' && isNode(body?.d)) {
-      body.d = Object.fromEntries(Object.entries(body.d).map(([path, node]) => [`/${path}`, node]));
-    }
-    disguiseAll(body?.d);
-    receive(message);
-  };
+/** Changes a message from the database so that the SDK can read such nodes in it. */
+export function admitAwkwardKey(message: unknown): void {
+  const { a: action, b: body } = message as { a?: string; b?: { d?: unknown } };
+  // The SDK copies the top of a merge before it walks it. But its keys are paths, which may start with a slash.
+  if (action === 'm' && isNode(body?.d)) {
+    body.d = Object.fromEntries(Object.entries(body.d).map(([path, node]) => [`/${path}`, node]));
+  }
+  disguiseAll(body?.d);
 }

@@ -3,11 +3,11 @@ import type { App, AppOptions } from 'firebase-admin/app';
 import type { Database, DataSnapshot, Query, Reference } from 'firebase-admin/database';
 import type { ShelflifeError } from '../../policy/error.ts';
 import { loadPackage } from '../load-package.ts';
-import { admitAwkwardKey } from './rtdb-awkward-key.ts';
 import type { Handshake } from './rtdb-clock.ts';
 import { translate, unreachable } from './rtdb-errors.ts';
 import { transactByEtag } from './rtdb-etag.ts';
-import { segmentsOf, TREACHEROUS } from './rtdb-keys.ts';
+import { Inbox } from './rtdb-inbox.ts';
+import { OWN, segmentsOf, TREACHEROUS } from './rtdb-keys.ts';
 import { PATIENCE, type Rest } from './rtdb-rest.ts';
 
 export const loadApp = (): typeof import('firebase-admin/app') => loadPackage('firebase-admin/app');
@@ -36,6 +36,7 @@ export class Session {
   readonly #rest: Rest;
   readonly #app: App;
   readonly #database: Database;
+  readonly #inbox: Inbox;
   readonly #pending = new Set<(error: ShelflifeError) => void>();
   readonly #listeners = new Set<(error: ShelflifeError) => void>();
   readonly #silence = setTimeout(() => this.#check(), PATIENCE).unref();
@@ -47,7 +48,7 @@ export class Session {
     this.#label = label;
     this.#app = loadApp().initializeApp({ ...options, databaseURL: url.href }, `shelflife-${randomUUID()}`);
     this.#database = loadDatabase().getDatabase(this.#app);
-    admitAwkwardKey(this.#database);
+    this.#inbox = new Inbox(this.#database);
     this.connected = this.run('.info', (info) => {
       return new Promise<Handshake>((resolve) => {
         let handshake: Handshake | undefined;
@@ -88,7 +89,16 @@ export class Session {
 
   /** Unlike `once`, `get` refuses a query that has no index, where `once` would download the whole node. */
   get(path: string, narrow: Narrow = (reference) => reference): Promise<DataSnapshot> {
-    return this.run(path, (reference) => narrow(reference).get());
+    return this.run(path, async (reference) => {
+      const query = narrow(reference);
+      const { delivered } = this.#inbox;
+      const snapshot = await query.get();
+      if (this.#inbox.delivered !== delivered) return snapshot;
+      // A listener's cache has answered, and a process that was frozen has yet to hear what changed. Reading a place
+      // that holds nothing lets all of that in.
+      await reference.root.child(`${OWN}/nothing`).get();
+      return query.get();
+    });
   }
 
   /** Writes all the values, by their paths from the root, or none. */
