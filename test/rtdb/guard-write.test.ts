@@ -12,6 +12,24 @@ async function guarded(data = {}, policy = {}, options = {}) {
 }
 
 describe('a guarded write', () => {
+  it("does not undo, by what it reads first, a change that the application's listener has heard", async () => {
+    const { codes, client, db } = await guarded({ codes: { a: { at: FUTURE } } });
+    let seen: unknown;
+    const query = client.ref('codes').orderByKey().startAt('a');
+    query.on('value', (snapshot) => {
+      seen = snapshot.val();
+    });
+    await expect.poll(() => seen).toEqual(db.get('codes'));
+    // The server shares this thread, so its answer and the change reach the client in one packet.
+    atRequest(
+      db,
+      ({ path }) => path === 'codes/b/at',
+      () => void setImmediate(() => db.set('codes/b', { at: FUTURE, by: 'other' })),
+    );
+    await codes.child('b').update({ code: 1 });
+    await expect.poll(() => seen).toEqual({ a: { at: FUTURE }, b: { at: FUTURE, by: 'other', code: 1 } });
+  });
+
   const ways = {
     set: (codes, value) => codes.child('a').set(value),
     'set above': (codes, value) => codes.root.child('codes').set({ a: value }),

@@ -74,6 +74,12 @@ export function deadlineIn(policy: FieldPolicy, key: string, value: unknown): nu
   return typeof deadline === 'number' ? deadline : NEVER;
 }
 
+/**
+ * A read that the application has not asked for. The answer to a `get` can overwrite a newer change in the cache that
+ * the application's listeners share.
+ */
+export const peek = async (place: Query): Promise<unknown> => (await place.once('value')).val();
+
 /** The record above a place, of which only the fields that decide its expiry are read: the rest may be large. */
 export class Gate {
   readonly policy: FieldPolicy;
@@ -88,9 +94,7 @@ export class Gate {
   }
 
   async read(): Promise<this> {
-    await Promise.all(
-      this.fields.map(async (field) => this.values.set(field, (await this.record.child(field).get()).val())),
-    );
+    await Promise.all(this.fields.map(async (field) => this.values.set(field, await peek(this.record.child(field)))));
     return this;
   }
 

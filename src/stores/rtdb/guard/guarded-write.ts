@@ -1,7 +1,7 @@
 import type { Reference } from 'firebase-admin/database';
 import type { Core } from '../../../engine/core.ts';
 import { mustEvict } from '../../../engine/pending-edit.ts';
-import { type Cover, coversOf, type Path, type Scope } from './coverage.ts';
+import { type Cover, coversOf, type Path, peek, type Scope } from './coverage.ts';
 import { expiredIn, makeWay } from './make-way.ts';
 import { spareOwnNode } from './own-node.ts';
 import { PartialWrite } from './partial-write.ts';
@@ -29,7 +29,7 @@ export async function tellEngine(core: Core, covers: readonly Cover[]): Promise<
 async function evictIfOwed(core: Core, root: Reference, cover: Cover, path: Path): Promise<void> {
   if (!(await mustEvict(core, cover.policy))) return;
   const node = path.length > 0 ? root.child(path.join('/')) : root;
-  await makeWay(core, async () => [[cover, expiredIn(cover, path, (await node.get()).val(), await core.clock.now())]]);
+  await makeWay(core, async () => [[cover, expiredIn(cover, path, await peek(node), await core.clock.now())]]);
 }
 
 /** Stamps and checks the changes, clears expired records out of their way, and sends them. */

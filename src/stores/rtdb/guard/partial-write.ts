@@ -6,7 +6,7 @@ import { StampedField } from '../../../policy/stamped-field.ts';
 import { matchesWhere } from '../../../policy/where.ts';
 import { agrees, fieldPath } from '../rtdb-keys.ts';
 import { asRecord, fromLeaves, isNode, type Leaf } from '../rtdb-values.ts';
-import { type Cover, Gate, type Path } from './coverage.ts';
+import { type Cover, Gate, type Path, peek } from './coverage.ts';
 import { makeWay } from './make-way.ts';
 import { below, type Change, insert, isSomething, storedTime } from './stamping.ts';
 import type { WriteQueue } from './write-queue.ts';
@@ -39,7 +39,7 @@ export class PartialWrite {
 
   async makeWay(): Promise<void> {
     const { gate } = this;
-    const exists = async (): Promise<boolean> => (await gate.record.orderByKey().limitToFirst(1).get()).exists();
+    const exists = async (): Promise<boolean> => (await peek(gate.record.orderByKey().limitToFirst(1))) !== null;
     await makeWay(this.#core, async () => {
       await gate.read();
       // A push id is expired whether or not anything is stored under it.
@@ -95,8 +95,7 @@ export class PartialWrite {
     const isWritten = (place: Path, value: unknown): boolean =>
       open.some((path) => path.length <= place.length && path.every((key, at) => key === place[at])) ||
       (isNode(value) && Object.entries(value).every(([key, child]) => isWritten([...place, key], child)));
-    if (isWritten(this.#path, (await record.get()).val()))
-      await setIfAbsent(record.child(fieldPath(policy.field)), time);
+    if (isWritten(this.#path, await peek(record))) await setIfAbsent(record.child(fieldPath(policy.field)), time);
   }
 }
 
