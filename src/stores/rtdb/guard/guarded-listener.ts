@@ -2,7 +2,7 @@ import type { DataSnapshot, EventType, Query } from 'firebase-admin/database';
 import { ShelflifeError, toShelflifeError } from '../../../policy/error.ts';
 import { OWN } from '../rtdb-keys.ts';
 import { NEVER } from '../rtdb-window.ts';
-import { type Gate, narrowed, type Scope, sightOf } from './coverage.ts';
+import { type Gate, narrowed, peek, type Scope, sightOf } from './coverage.ts';
 import { asking, type Question } from './guarded-read.ts';
 import { childEvents, type Emit, type Events, partOf, type Touch, valueEvents } from './listener-events.ts';
 import { HIDDEN, pageOf, viewOf } from './view.ts';
@@ -133,12 +133,7 @@ export class GuardedListener {
     this.#shut = gateDeadline <= now;
     if (wasShut && !this.#shut && gates.length > 0) {
       // When the expired record is removed, word of its field can come before word of this part. A round trip lets both in.
-      this.#wait(
-        (gates[0] as Gate).record
-          .child(OWN)
-          .get()
-          .catch(() => undefined),
-      );
+      this.#wait(peek((gates[0] as Gate).record.child(OWN)).catch(() => undefined));
     } else {
       this.#report(snapshot, now, this.#shut ? NEVER : gateDeadline);
     }
