@@ -68,17 +68,18 @@ const lateness = (collection, parentOf) =>
     return { p99: quantile(late, 0.99), idle: (await bytesOf(() => sleep(6000))) / 6 };
   });
 
-/** The median time of a read with and without the guard, taking turns. */
-const guardedRead = (stored, query, rounds) =>
+/** The median time of a call with and without the guard, taking turns. */
+const guardedCall = (stored, call, rounds) =>
   withShelf('logs', async ({ shelf, client, database }) => {
     database.set(
       'logs',
       records(stored, 'r', () => record(Date.now() + HOUR)),
     );
     const sides = [shelf.guard(client.ref('logs')), client.ref('logs')];
-    const read = async (logs, turn) => (await query(logs, turn % stored).get()).val();
-    return (await inTurns(sides, read, { rounds })).map((took) => took * 1000);
+    return (await inTurns(sides, (logs, turn) => call(logs, turn % stored), { rounds })).map((took) => took * 1000);
   });
+
+const read = async (query) => (await query.get()).val();
 
 export default async function run(report) {
   for (const stored of [10_000, 100_000]) {
@@ -94,11 +95,13 @@ export default async function run(report) {
     report({ name: `Lateness p99, ${name}`, unit: 'ms', ours: p99, better: 'lower', goal: 250 });
     report({ name: `Download of an idle worker, ${name}`, unit: 'B/s', ours: idle, better: 'lower' });
   }
-  for (const [name, query, turns, goal] of [
-    ['point read', (logs, n) => logs.child(`r${n}`), 6000, 0.95],
-    ['page of 1,000', (logs) => logs.orderByKey().limitToFirst(1000), 60, undefined],
+  for (const [name, call, turns, goal] of [
+    ['point read', (logs, n) => read(logs.child(`r${n}`)), 6000, 0.95],
+    ['read below a record', (logs, n) => read(logs.child(`r${n}/at`)), 6000, 0.95],
+    ['update', (logs, n) => logs.child(`r${n}`).update({ n }), 6000, 0.95],
+    ['page of 1,000', (logs) => read(logs.orderByKey().limitToFirst(1000)), 60, undefined],
   ]) {
-    const [ours, plain] = await guardedRead(2000, query, turns);
+    const [ours, plain] = await guardedCall(2000, call, turns);
     report({
       name: `Guarded ${name}`,
       unit: 'µs',
